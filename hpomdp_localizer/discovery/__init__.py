@@ -1,0 +1,1 @@
+"""Finding states, arcs and places in sequences."""

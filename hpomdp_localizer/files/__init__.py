@@ -1,0 +1,1 @@
+"""Writing files safely, the model file's container, and the cache of compiled maps."""

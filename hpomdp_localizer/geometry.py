@@ -1,0 +1,47 @@
+"""Poses in the plane, in metres and radians (REP 103)."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hpomdp_localizer.arrays import Floats
+
+
+def wrap(angle: float) -> float:
+    """The same angle in [-pi, pi)."""
+    return (angle + math.pi) % math.tau - math.pi
+
+
+class Pose(NamedTuple):
+    """Where a frame lies in its parent frame; also the rigid motion that takes it there."""
+
+    x: float = 0.0
+    y: float = 0.0
+    yaw: float = 0.0
+
+    def compose(self, other: Pose) -> Pose:
+        """`other`, given in this frame, as seen from the parent frame."""
+        cos, sin = math.cos(self.yaw), math.sin(self.yaw)
+        return Pose(
+            self.x + cos * other.x - sin * other.y,
+            self.y + sin * other.x + cos * other.y,
+            wrap(self.yaw + other.yaw),
+        )
+
+    def to(self, other: Pose) -> Pose:
+        """`other`, given in the parent frame, as seen from this frame."""
+        cos, sin = math.cos(self.yaw), math.sin(self.yaw)
+        dx, dy = other.x - self.x, other.y - self.y
+        return Pose(cos * dx + sin * dy, cos * dy - sin * dx, wrap(other.yaw - self.yaw))
+
+    def inverse(self) -> Pose:
+        """The parent frame as seen from this frame."""
+        return self.to(Pose())
+
+    def apply(self, points: Floats) -> Floats:
+        """Points (..., 2), given in this frame, as seen from the parent frame."""
+        cos, sin = math.cos(self.yaw), math.sin(self.yaw)
+        return points @ np.array([[cos, sin], [-sin, cos]]) + (self.x, self.y)

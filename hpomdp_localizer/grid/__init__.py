@@ -1,0 +1,1 @@
+"""Models whose leaves are the cells and headings of a map."""

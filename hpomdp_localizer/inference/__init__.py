@@ -1,0 +1,1 @@
+"""The filter, the smoother and the most likely path, for any operator."""

@@ -1,0 +1,36 @@
+"""The filter: P(leaf | evidence so far)."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator
+
+from hpomdp_localizer.model.operator import Belief, Block, Operator, Steps
+
+
+class Filter:
+    """A belief that steps are fed to as they come."""
+
+    def __init__(self, operator: Operator, belief: Belief | None = None, best: bool = False):
+        self.operator = operator
+        self.belief = belief  # None until the first step, which draws on the start distribution
+        self.log_likelihood = 0.0
+        self._best = best
+
+    def advance(self, steps: Steps) -> Block:
+        """Take a few steps at once. If that raises, the belief is as it was."""
+        block = self.operator.push(self.belief, steps, best=self._best)
+        self.belief = copy.copy(block.beliefs[-1])  # a view would keep the whole block alive
+        self.log_likelihood += float(block.log_evidence.sum())
+        return block
+
+    def run(self, steps: Steps, block_size: int | None = None) -> Iterator[Block]:
+        """Take any number of steps, a block at a time."""
+        size = block_size or self.operator.block_size
+        for start in range(0, len(steps), size):
+            yield self.advance(steps[start : start + size])
+
+
+def log_likelihood(operator: Operator, steps: Steps) -> float:
+    """log P(all evidence | all actions)."""
+    return sum(float(block.log_evidence.sum()) for block in Filter(operator).run(steps))

@@ -1,0 +1,1 @@
+"""The EM loop, for any operator."""

@@ -1,0 +1,1 @@
+"""Odometry and readings in, an estimate out."""

@@ -1,0 +1,32 @@
+"""What a localiser says of the robot."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from hpomdp_localizer.arrays import Floats
+from hpomdp_localizer.geometry import Pose
+
+
+class Hypothesis(NamedTuple):
+    """One mode of the belief."""
+
+    pose: Pose  # the robot in the floor's map frame
+    covariance: Floats  # (3, 3) of x, y and yaw
+    place: str  # a path, such as "ground/corridor_2"
+    probability: float
+
+
+class Estimate(NamedTuple):
+    """The leading hypothesis, and whether a robot may drive on it."""
+
+    pose: Pose  # the robot in the floor's map frame
+    covariance: Floats  # (3, 3) of x, y and yaw
+    place: str  # a path, such as "ground/corridor_2"
+    confidence: float  # the probability that `pose` is right
+    localized: bool  # one pose holds the belief, and the readings fit there
+
+    @property
+    def floor(self) -> str:
+        """The top level of `place`."""
+        return self.place.partition("/")[0]

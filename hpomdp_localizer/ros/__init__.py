@@ -1,0 +1,1 @@
+"""Nodes and displays: the only package that imports rclpy."""

@@ -1,0 +1,1 @@
+"""A small 2-D simulator, for the demo and the tests."""

@@ -1,0 +1,1 @@
+"""Models whose leaves are tables: written by hand or discovered."""

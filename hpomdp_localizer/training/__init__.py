@@ -1,0 +1,1 @@
+"""Learning and discovery from recorded bags."""
