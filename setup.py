@@ -1,0 +1,62 @@
+"""Metadata for both pip and colcon. package.xml lists the same dependencies for rosdep."""
+
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+NAME = "hpomdp_localizer"
+
+
+def shared(folder: str) -> list[tuple[str, list[str]]]:
+    """The files of `folder`, at any depth, as entries that install them under share/."""
+    return [
+        (f"share/{NAME}/{path.parent}", [str(path)])
+        for path in sorted(Path(folder).rglob("*.*"))
+        if "__pycache__" not in path.parts
+    ]
+
+
+setup(
+    name=NAME,
+    version="0.1.0",
+    description="Tells an indoor robot which floor, corridor and cell it is in",
+    maintainer="Hpomdplocalizer maintainers",
+    maintainer_email="maintainers@users.noreply.hpomdplocalizer.example",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=[NAME, f"{NAME}.*"]),
+    package_data={NAME: ["py.typed"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml", "resource/path.dsv"]),
+        *shared("config"),
+        *shared("launch"),
+    ],
+    install_requires=[
+        "click>=8.1",
+        "jinja2>=3.0",
+        "matplotlib>=3.6",
+        "numba>=0.59",
+        "numpy>=1.26",
+        "pillow>=9.1",
+        "pyyaml>=6.0",
+        "rosbags>=0.11",
+        "scikit-image>=0.22",
+        "scipy>=1.11",
+        "tqdm>=4.57",
+    ],
+    extras_require={
+        "dask": ["distributed"],
+        "test": ["distributed", "hmmlearn", "hypothesis", "pytest", "pytest-xdist"],
+        "lint": ["import-linter", "mypy", "ruff", "types-pyyaml", "types-tqdm"],
+        "benchmarks": ["dynamax", "hmmlearn", "psutil", "scikit-learn"],
+    },
+    entry_points={
+        "console_scripts": [
+            f"hpomdp = {NAME}.cli.main:main",
+            f"localizer = {NAME}.ros.localizer_node:main",
+            f"learner = {NAME}.ros.learner_node:main",
+            f"simulator = {NAME}.ros.simulator_node:main",
+        ]
+    },
+)
