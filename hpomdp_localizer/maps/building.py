@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
-from hpomdp_localizer.arrays import Ints
+import numpy as np
+
+from hpomdp_localizer.arrays import Floats, Ints
+from hpomdp_localizer.errors import HpomdpError, unknown
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.maps.occupancy import OccupancyMap
+
+MAX_PLACES = 32_767  # on one floor, so that labels fit int16
 
 
 class Doorway(NamedTuple):
@@ -29,6 +35,22 @@ class Floor:
     labels: Ints  # (rows, columns) each pixel's position in `places`, or -1 for none
     doorways: tuple[Doorway, ...] = ()
     elevation: float = 0.0  # metres
+
+    def place_at(self, x: float, y: float) -> str | None:
+        """The name of the place at a point of the map frame, if there is one."""
+        pixel = self.map.pixel_at(x, y)
+        label = -1 if pixel is None else self.labels[pixel]
+        return None if label < 0 else self.places[label]
+
+    @cached_property
+    def centres(self) -> Floats:
+        """(places, 2) each place's pixel nearest its centre of area, in the map frame."""
+        rows, columns = np.nonzero(self.labels >= 0)
+        labels, pixels = self.labels[rows, columns], np.column_stack([columns, rows]) + 0.5
+        sizes = np.bincount(labels)
+        means = np.column_stack([np.bincount(labels, axis) / sizes for axis in pixels.T])
+        by_distance = np.lexsort((np.hypot(*(pixels - means[labels]).T), labels))
+        return self.map.to_map(pixels[by_distance[np.cumsum(sizes) - sizes]])
 
 
 class Stop(NamedTuple):
@@ -54,3 +76,10 @@ class Building:
 
     floors: tuple[Floor, ...]
     links: tuple[Link, ...] = ()
+
+    def floor_index(self, name: str) -> int:
+        """The position in `floors` of the floor of that name."""
+        names = [floor.name for floor in self.floors]
+        if name not in names:
+            raise HpomdpError(unknown("floor", name, names))
+        return names.index(name)
