@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import reprlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,14 @@ class Field:
     def error(self, cause: str) -> HpomdpError:
         """An error about this value, to raise."""
         return HpomdpError(": ".join(filter(None, (str(self.file), self.key, cause))))
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Make the errors of a block name this value as their source."""
+        try:
+            yield
+        except HpomdpError as error:
+            raise self.error(str(error)) from error
 
     def __contains__(self, keyword: str) -> bool:
         return isinstance(self.value, dict) and keyword in map(_keyword, self.value)

@@ -16,6 +16,13 @@ from hpomdp_localizer.maps.occupancy import OccupancyMap
 MAX_PLACES = 32_767  # on one floor, so that labels fit int16
 
 
+class NamedPlace(NamedTuple):
+    """The user's name for the place around one point, or for the floor within a polygon."""
+
+    name: str
+    outline: tuple[tuple[float, float], ...]  # (x, y) in the map frame
+
+
 class Doorway(NamedTuple):
     """An opening between two places of one floor."""
 

@@ -2,32 +2,36 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from hpomdp_localizer.arrays import Floats, Ints
+from hpomdp_localizer.maps.building import Doorway
 from hpomdp_localizer.maps.occupancy import OccupancyMap
 from hpomdp_localizer.maps.places.borders import find_borders
 
 _NARROWEST = 0.25  # metres; a thinner gap is no way through, and a thinner post splits no doorway
 
 
-def find_doorways(occupancy: OccupancyMap, labels: Ints) -> Floats:
-    """(doorways, 5) for each opening its two places, its middle in the map frame, and its width."""
+def find_doorways(occupancy: OccupancyMap, labels: Ints) -> tuple[Doorway, ...]:
+    """Every stretch along which two places touch, from each pixel's place in `labels`."""
     regions, pixels = find_borders(labels)
     if not len(regions):
-        return np.empty((0, 5))
+        return ()
     rows, columns = np.divmod(pixels, labels.shape[1])
     points = occupancy.to_map(np.column_stack([columns.mean(axis=1), rows.mean(axis=1)]) + 0.5)
     doorways = []
     for sides in _openings(points, regions, max(_NARROWEST, 1.1 * occupancy.resolution)):
         ends = _farthest_apart(points[sides])
-        width = np.linalg.norm(ends[1] - ends[0]) + occupancy.resolution
+        width = math.dist(*ends) + occupancy.resolution
         if width >= _NARROWEST:
-            doorways.append((*regions[sides[0]], *ends.mean(axis=0), width))
-    return np.array(sorted(doorways)).reshape(-1, 5)
+            x, y = ends.mean(axis=0).tolist()
+            doorways.append(Doorway(tuple(regions[sides[0]].tolist()), x, y, width))
+    return tuple(sorted(doorways))
 
 
 def _openings(points: Floats, regions: Ints, reach: float) -> list[Ints]:

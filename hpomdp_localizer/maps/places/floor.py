@@ -9,15 +9,16 @@ import numpy as np
 
 from hpomdp_localizer.files.cache import cached
 from hpomdp_localizer.geometry import Pose
-from hpomdp_localizer.maps.building import Doorway, Floor
+from hpomdp_localizer.maps.building import Doorway, Floor, NamedPlace
 from hpomdp_localizer.maps.occupancy import OccupancyMap
 
 
 def divide_floor(
-    name: str, occupancy: OccupancyMap, named: Sequence[Any] = (), elevation: float = 0.0
+    name: str, occupancy: OccupancyMap, named: Sequence[NamedPlace] = (), elevation: float = 0.0
 ) -> Floor:
     """Find the places of a map and the doorways between them, and apply the user's names."""
-    found = cached(_places, occupancy.pixels, occupancy.resolution, occupancy.origin)
+    origin = Pose(*map(float, occupancy.origin))
+    found = cached(_places, occupancy.pixels, occupancy.resolution, origin, tuple(named))
     labels = np.repeat(found["run_labels"], found["run_lengths"]).reshape(occupancy.pixels.shape)
     doorways = tuple(
         Doorway((int(low), int(high)), *rest) for low, high, *rest in found["doorways"].tolist()
@@ -25,18 +26,18 @@ def divide_floor(
     return Floor(name, occupancy, tuple(found["names"].tolist()), labels, doorways, elevation)
 
 
-def _places(pixels: np.ndarray, resolution: float, origin: Pose) -> dict[str, Any]:
-    # These bring SciPy and scikit-image, which a start from the cache does without.
-    from hpomdp_localizer.maps.places.doorways import find_doorways
+def _places(
+    pixels: np.ndarray, resolution: float, origin: Pose, named: Sequence[NamedPlace]
+) -> dict[str, Any]:
+    # This brings SciPy and scikit-image, which a start from the cache does without.
     from hpomdp_localizer.maps.places.segmentation import segment
 
-    occupancy = OccupancyMap(pixels, resolution, origin)
-    labels, names = segment(occupancy)
+    labels, names, doorways = segment(OccupancyMap(pixels, resolution, origin), named)
     flat = labels.ravel()
     starts = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1])
     return {
         "names": names,
         "run_labels": flat[starts],
         "run_lengths": np.diff(starts, append=flat.size),
-        "doorways": find_doorways(occupancy, labels),
+        "doorways": np.array([(*places, *rest) for places, *rest in doorways]),
     }

@@ -1,0 +1,191 @@
+"""A robot in a building, with its true pose and what its sensors report."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from hpomdp_localizer.arrays import Floats
+from hpomdp_localizer.errors import HpomdpError
+from hpomdp_localizer.geometry import Pose
+from hpomdp_localizer.maps.building import Building, Link
+from hpomdp_localizer.maps.occupancy import OccupancyMap
+from hpomdp_localizer.robot.scan import Scan
+from hpomdp_localizer.sim.people import Crowd
+from hpomdp_localizer.sim.sensors import Lidar, Radio, Wheels
+from hpomdp_localizer.sim.terrain import ROBOT_RADIUS, Terrain, terrain_of
+
+__all__ = ["Lidar", "Simulator", "Snapshot", "Wheels"]
+
+_SPEED, _TURN_RATE = 0.5, 1.0  # metres and radians a second, when the robot drives itself
+_LOOK_AHEAD, _ARRIVED = 0.35, 0.05  # metres
+_STRAIGHT_ENOUGH = 0.5  # radians; with its aim further aside, the robot turns on the spot
+_CARRIED = 10.0  # metres at least, where the floor allows
+_RIDE = 10.0  # seconds
+
+
+class Snapshot(NamedTuple):
+    """What the robot reports at one time, and the truth."""
+
+    time: float  # seconds since the start
+    odometry: Pose
+    scan: Scan
+    pose: Pose  # true, in the map frame
+    floor: int  # true; its position in `Building.floors`
+
+
+class Simulator:
+    """One robot. The same seed gives the same drive, whichever sensors are read on the way."""
+
+    def __init__(
+        self,
+        world: Building | OccupancyMap,
+        pose: Sequence[float] | None = None,
+        *,
+        floor: int = 0,
+        seed: int = 0,
+        lidar: Lidar = Lidar(),  # noqa: B008
+        wheels: Wheels = Wheels(),  # noqa: B008
+        people: int = 0,
+        period: float = 0.1,
+    ) -> None:
+        """Start at `pose`, or at a random one. Each step takes `period` seconds."""
+        self._maps = [f.map for f in world.floors] if isinstance(world, Building) else [world]
+        self._links = world.links if isinstance(world, Building) else ()
+        self._choices, self._slip, self._noise, walkers = np.random.default_rng(seed).spawn(4)
+        self._crowd = Crowd(people, walkers)
+        self.lidar, self.wheels, self.period = lidar, wheels, period
+        self.time, self.odometry, self.floor = 0.0, Pose(), floor
+        self.carry(self._random_pose(self.terrain.open_points) if pose is None else pose)
+
+    @property
+    def terrain(self) -> Terrain:
+        """The floor that the robot is on."""
+        return terrain_of(self._maps[self.floor])
+
+    @property
+    def people(self) -> Floats:
+        """(people, 2) where they stand, in the map frame."""
+        return self._crowd.positions.copy()
+
+    def scan(self, lidar: Lidar | None = None) -> Scan:
+        """A reading of the robot's lidar, or of another one that it carries."""
+        return (lidar or self.lidar).measure(self.pose, self.terrain, self._crowd, self._noise)
+
+    def fingerprint(self) -> Floats:
+        """(access points,) signal strengths in dBm."""
+        return self._radio.measure(self.pose, self.floor, self._noise)
+
+    def frame(self) -> Snapshot:
+        """The present, with a fresh scan."""
+        return Snapshot(self.time, self.odometry, self.scan(), self.pose, self.floor)
+
+    def step(self, speed: float, turn_rate: float, sideways: float = 0.0) -> Snapshot:
+        """Drive for one period, in metres and radians a second. At a wall the robot only turns."""
+        half_turn = Pose(yaw=turn_rate * self.period / 2)
+        shift = Pose(speed * self.period, sideways * self.period)
+        if self._blocked(self.pose.compose(half_turn).compose(shift)):
+            shift = Pose()
+        motion = half_turn.compose(shift).compose(half_turn)
+        self.pose: Pose = self.pose.compose(motion)
+        self.odometry = self.odometry.compose(self.wheels.measure(motion, self._slip))
+        self.time += self.period
+        self._crowd.walk(self.terrain, np.array(self.pose[:2]), self.period)
+        return self.frame()
+
+    def go_to(self, x: float, y: float) -> Iterator[Snapshot]:
+        """Plan a route to a point of this floor, and follow it."""
+        route = self.terrain.route(np.array(self.pose[:2]), np.array([x, y], float))
+        aim = 0
+        while math.dist(self.pose[:2], (x, y)) > _ARRIVED:
+            while aim < len(route) - 1 and math.dist(self.pose[:2], route[aim]) < _LOOK_AHEAD:
+                aim += 1
+            speed, turn_rate = self._steer(Pose(*route[aim].tolist()))
+            before = self.pose
+            snapshot = self.step(speed, turn_rate)
+            if speed and snapshot.pose[:2] == before[:2]:
+                raise HpomdpError(f"the simulated robot is stuck at {before.x:.2f}, {before.y:.2f}")
+            yield snapshot
+            if self.pose is not snapshot.pose:  # the caller has moved it meanwhile
+                return
+
+    def wander(self, metres: float = math.inf) -> Iterator[Snapshot]:
+        """Drive from one random spot to the next until `metres` are covered."""
+        while metres > 0:
+            before = self.pose
+            for snapshot in self.go_to(*self._choices.choice(self._points_beyond(2.0)).tolist()):
+                metres -= math.dist(before[:2], snapshot.pose[:2])
+                before = snapshot.pose
+                yield snapshot
+                if metres <= 0:
+                    return
+
+    def carry(self, pose: Sequence[float] | None = None, floor: int | None = None) -> None:
+        """Put the robot down at `pose`, or somewhere far away, with no trace in its odometry."""
+        if floor is not None:
+            self.floor = floor
+        if pose is None:
+            pose = self._random_pose(self._points_beyond(_CARRIED))
+        self.pose = Pose(*map(float, pose))
+        self._crowd.walk(self.terrain, np.array(self.pose[:2]), 0.0)
+
+    def ride(self, floor: int) -> None:
+        """Move to `floor` at once, by the lift or the stairs at which the robot stands."""
+        link, here, there = self._nearest_link(floor, ("lift", "stairs"))
+        if math.dist(self.pose[:2], here[:2]) > link.radius:
+            raise HpomdpError(f"the simulated robot is not at {link.name}")
+        self.carry(there.compose(here.to(self.pose)), floor)
+
+    def take_lift(self, floor: int) -> Iterator[Snapshot]:
+        """Drive into the nearest lift that serves `floor`, and stand still while it goes there."""
+        _, here, _ = self._nearest_link(floor, ("lift",))
+        yield from self.go_to(here.x, here.y)
+        half = max(round(_RIDE / 2 / self.period), 1)
+        yield from (self.step(0, 0) for _ in range(half))
+        self.ride(floor)
+        yield from (self.step(0, 0) for _ in range(half))
+
+    @cached_property
+    def _radio(self) -> Radio:
+        return Radio([terrain_of(occupancy) for occupancy in self._maps])
+
+    def _steer(self, aim: Pose) -> tuple[float, float]:
+        """The speed and turn rate that head for a point, and do not overshoot it."""
+        ahead, left, _ = self.pose.to(aim)
+        bearing = math.atan2(left, ahead)
+        turn_rate = min(max(bearing / max(self.period, 0.3), -_TURN_RATE), _TURN_RATE)
+        if abs(bearing) > _STRAIGHT_ENOUGH:
+            return 0.0, turn_rate
+        return min(_SPEED, ahead / self.period), turn_rate
+
+    def _blocked(self, target: Pose) -> bool:
+        """Whether the way to `target` comes too near to something. Backing away is allowed."""
+        terrain = self.terrain
+        least = min(terrain.clearance(*self.pose[:2]), ROBOT_RADIUS)
+        checks = int(math.dist(self.pose[:2], target[:2]) / ROBOT_RADIUS) + 2
+        way = np.linspace(self.pose[:2], target[:2], checks)[1:].tolist()
+        return any(terrain.clearance(x, y) < least for x, y in way)
+
+    def _points_beyond(self, metres: float) -> Floats:
+        points = self.terrain.open_points
+        distances = np.hypot(*(points - self.pose[:2]).T)
+        return points[distances >= min(metres, 0.9 * distances.max())]
+
+    def _random_pose(self, points: Floats) -> Pose:
+        x, y = self._choices.choice(points).tolist()
+        return Pose(x, y, self._choices.uniform(-math.pi, math.pi))
+
+    def _nearest_link(self, floor: int, kinds: Sequence[str]) -> tuple[Link, Pose, Pose]:
+        """A link from this floor to `floor`, with its stops on the two."""
+        ways = [
+            (link, stops[self.floor], stops[floor])
+            for link in self._links
+            if link.kind in kinds and {self.floor, floor} <= (stops := dict(link.stops)).keys()
+        ]
+        if not ways:
+            raise HpomdpError(f"no {' or '.join(kinds)} from floor {self.floor} to floor {floor}")
+        return min(ways, key=lambda way: math.dist(self.pose[:2], way[1][:2]))
