@@ -17,6 +17,7 @@ from hpomdp_localizer.files.atomic import replacing
 FORMAT_VERSION = 1
 MAX_BYTES = 8 * 2**30  # unpacked
 _HEADER = "hpomdp_header"
+_DAMAGE = (EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile, zlib.error)
 
 
 class Archive(NamedTuple):
@@ -34,6 +35,15 @@ def is_archive(path: str | Path) -> bool:
             return file.read(4) == b"PK\x03\x04"
     except OSError as error:
         raise HpomdpError(f"{path}: {error.strerror}") from error
+
+
+def archive_kind(path: str | Path) -> str:
+    """Which leaves a model file has, read without unpacking its arrays; "" if it is damaged."""
+    try:
+        with np.load(path, allow_pickle=False) as members:
+            return str(json.loads(members[_HEADER].tobytes())["kind"])
+    except _DAMAGE:
+        return ""
 
 
 def save_archive(path: str | Path, archive: Archive) -> None:
@@ -56,7 +66,7 @@ def load_archive(path: str | Path) -> Archive:
             arrays = dict(members)
         header = json.loads(arrays.pop(_HEADER).tobytes())
         version, archive = int(header["version"]), Archive(header["kind"], header["header"], arrays)
-    except (EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+    except _DAMAGE as error:
         raise HpomdpError(f"{path}: not a whole model file ({error})") from error
     if version > FORMAT_VERSION:
         raise HpomdpError(f"{path}: format version {version} needs a newer hpomdp_localizer")

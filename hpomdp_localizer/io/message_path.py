@@ -1,0 +1,237 @@
+"""The one path from ROS messages to frames, shared by the live node, replay and the learner."""
+
+from __future__ import annotations
+
+import logging
+from bisect import insort
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from hpomdp_localizer.errors import HpomdpError
+from hpomdp_localizer.geometry import Pose
+from hpomdp_localizer.io import message_fields as fields
+from hpomdp_localizer.io.frame_tree import Transform
+from hpomdp_localizer.io.health import SILENCE, Health, diagnose
+from hpomdp_localizer.io.kinematics import Fix, Kinematics
+from hpomdp_localizer.io.skips import Skips
+from hpomdp_localizer.io.stamp_order import StampOrder
+from hpomdp_localizer.io.sweeps import Heard, Sweeps
+from hpomdp_localizer.io.wiring import Input, Wiring
+from hpomdp_localizer.robot.frame import SECOND, Frame, Reading
+from hpomdp_localizer.robot.scan import Scan
+
+_log = logging.getLogger(__name__)
+
+_WAIT = 5 * SECOND  # for a scan's odometry or mount
+_MAX_WAITING = 1000
+_NEAR_ENOUGH = SECOND // 4  # once waiting is of no use, odometry this near in time will do
+_MOTION_PERIOD = SECOND // 10  # between frames of motion alone, on a robot with no scans
+_MAX_SENSORS = 256
+
+
+class MessagePath:
+    """Aligns scans with odometry and mounts, and passes other readings on in order.
+
+    Times are nanoseconds. `now` is the receiver's clock, which need not agree with the stamps.
+    """
+
+    def __init__(self, wiring: Wiring, warn: Callable[[str], object] = _log.warning) -> None:
+        self.wiring = wiring
+        self._skips = Skips(warn)
+        self._kinematics = Kinematics(wiring)
+        self._sweeps = Sweeps()
+        self._sensors: dict[tuple[str, str], tuple[StampOrder, Heard]] = {}
+        self._waiting: list[Heard] = []  # in the order of their stamps
+        self._readings: dict[str, Reading] = {}  # for the next frame that has odometry
+        self._last_fix: Fix | None = None
+        self._restarted = False
+        self._last_frame = (
+            0,
+            0,
+        )  # the stamp and the arrival of the last that had odometry or scans
+        self._last_sweep: int | None = None  # its arrival
+
+    @property
+    def odom_frame(self) -> str:
+        """The frame that odometry poses are given in; empty until it is known."""
+        return self._kinematics.odom_frame
+
+    @property
+    def base_frame(self) -> str:
+        """The frame whose pose is estimated; empty until it is known."""
+        tracks = self._kinematics.tracks()
+        return self._kinematics.base_frame or (tracks[0].child if tracks else "")
+
+    @property
+    def skipped(self) -> Counter[str]:
+        """How many messages each cause has cost."""
+        return self._skips.counts
+
+    def skip(self, cause: str) -> None:
+        """Count a skipped message, and warn of it unless that was done a moment ago."""
+        self._skips.add(cause)
+
+    def health(self, now: int) -> Health:
+        """Whether the inputs are in order at `now`, and if not, what is wrong."""
+        scans = [heard for _, heard in self._sensors.values()]
+        return diagnose(self.wiring, self._kinematics, scans, now)
+
+    def receive(self, source: Input, message: Any, now: int) -> list[Frame]:
+        """Take one message, and return the frames it completes. A bad one is skipped."""
+        try:
+            return _HANDLERS[source.role](self, source, message, now)
+        except HpomdpError as error:
+            self.skip(f"a message on {source.topic}: {error}")
+            return []
+
+    def flush(self) -> list[Frame]:
+        """The frames of scans that still wait, when no more messages will come."""
+        return self._release(patient=False)
+
+    def _on_transforms(self, source: Input, message: Any, now: int) -> list[Frame]:
+        for stamped in message.transforms:
+            parent = fields.frame_name(stamped.header.frame_id)
+            child = fields.frame_name(stamped.child_frame_id)
+            stamp, static = fields.stamp_of(stamped), source.role == "tf_static"
+            try:
+                motion = stamped.transform
+                transform = fields.transform_of(motion.translation, motion.rotation)
+                self._kinematics.add_transform(parent, child, stamp, transform, now, static)
+            except HpomdpError as error:
+                self.skip(f"a transform to {child!r} on {source.topic}: {error}")
+        return self._after_motion(now)
+
+    def _on_odometry(self, source: Input, message: Any, now: int) -> list[Frame]:
+        parent = fields.frame_name(message.header.frame_id)
+        child = fields.frame_name(message.child_frame_id)
+        transform = fields.transform_of(message.pose.pose.position, message.pose.pose.orientation)
+        self._kinematics.add_odometry(parent, child, fields.stamp_of(message), transform, now)
+        return self._after_motion(now)
+
+    def _on_velocity(self, source: Input, message: Any, now: int) -> list[Frame]:
+        self._kinematics.commands.command(fields.velocity_of(message), now)
+        return self._after_motion(now)
+
+    def _on_scan(self, source: Input, message: Any, now: int) -> list[Frame]:
+        if lidar := source.role == "scan":
+            limits = self.wiring.laser_min_range, self.wiring.laser_max_range
+            scan = fields.laser_scan_of(message, *limits)
+        else:
+            scan = fields.range_scan_of(message)
+        frame = fields.frame_name(message.header.frame_id)
+        heard = Heard(fields.stamp_of(message), now, source.topic, frame, scan, lidar)
+        self._note_sensor(heard)
+        insort(self._waiting, heard, key=lambda waiting: waiting.stamp)
+        return self._release()
+
+    def _on_reading(self, source: Input, message: Any, now: int) -> list[Frame]:
+        if source.role == "symbol":
+            self._readings[source.name] = message.data.strip()
+        else:
+            self._readings[source.name] = fields.vector_of(message)
+            if self._last_sweep is not None and 0 <= now - self._last_sweep <= SILENCE // 2:
+                return []  # it goes with the next scan
+        fix = self._kinematics.latest_fix(now)
+        return [self._frame(fix, now)] if fix else []
+
+    def _on_action(self, source: Input, message: Any, now: int) -> list[Frame]:
+        self._readings = {}  # they were taken before the action ended
+        return [Frame(self._stamp_at(now), None, action=message.data.strip())]
+
+    def _on_cue(self, source: Input, message: Any, now: int) -> list[Frame]:
+        return [Frame(self._stamp_at(now), None, cue=fields.cue_of(message))]
+
+    def _stamp_at(self, now: int) -> int:
+        """What the robot's clock reads at `now`, for a message that has no stamp."""
+        stamp, arrival = self._last_frame
+        return stamp + now - arrival
+
+    def _note_sensor(self, heard: Heard) -> None:
+        sensor = heard.topic, heard.frame
+        order = self._sensors[sensor][0] if sensor in self._sensors else StampOrder()
+        if order.restarts_at(heard.stamp):
+            self._waiting = [other for other in self._waiting if other.stamp <= heard.stamp]
+        if len(self._sensors) >= _MAX_SENSORS:
+            self._sensors.clear()
+        self._sensors[sensor] = order, heard
+
+    def _after_motion(self, now: int) -> list[Frame]:
+        if self.wiring.has_range_sensors:
+            return self._release() if self._waiting else []
+        fix = self._kinematics.latest_fix(now)
+        last = self._last_fix
+        if fix is None or (last and abs(fix.stamp - last.stamp) < _MOTION_PERIOD):
+            return []
+        return [self._frame(fix, now)]
+
+    def _release(self, patient: bool = True) -> list[Frame]:
+        """Turn waiting scans into frames, oldest first, up to the first still worth waiting for."""
+        frames = []
+        while self._waiting:
+            heard = self._waiting[0]
+            located = self._locate(heard)
+            if not located and patient and self._worth_waiting():
+                break
+            del self._waiting[0]
+            located = located or self._locate(heard, _NEAR_ENOUGH)
+            if not located:
+                self.skip(f"a message on {heard.topic}: {self._obstacle(heard)}")
+            elif frame := self._sweep(heard, *located):
+                frames.append(frame)
+        return frames
+
+    def _locate(self, heard: Heard, tolerance: int = 0) -> tuple[Transform, Fix] | None:
+        mount = self._kinematics.mount(heard.frame, heard.stamp)
+        fix = mount and self._kinematics.fix(heard.stamp, heard.arrival, tolerance)
+        return (mount, fix) if mount and fix else None
+
+    def _worth_waiting(self) -> bool:
+        """Whether the oldest scan is young enough, and holds up no scan that is ready."""
+        oldest, newest = self._waiting[0], self._waiting[-1]
+        if newest.stamp - oldest.stamp > _WAIT or len(self._waiting) > _MAX_WAITING:
+            return False
+        return newest is oldest or not self._locate(newest)
+
+    def _obstacle(self, heard: Heard) -> str:
+        if self._kinematics.all_tracks() and not self._kinematics.mount(heard.frame, heard.stamp):
+            return f"no transform joins its frame {heard.frame!r} to the robot's base"
+        return "there is no odometry at its stamp"
+
+    def _sweep(self, heard: Heard, mount: Transform, fix: Fix) -> Frame | None:
+        self._move_to(fix)
+        try:
+            scans = self._sweeps.add(heard, mount, fix.pose or Pose())
+        except HpomdpError as error:
+            self.skip(f"a message on {heard.topic}: {error}")
+            return None
+        if not scans:
+            return None
+        self._last_sweep = heard.arrival
+        return self._frame(fix, heard.arrival, scans)
+
+    def _move_to(self, fix: Fix) -> None:
+        if self._last_fix and not self._kinematics.continues(self._last_fix, fix):
+            self._restarted = True
+            self._sweeps.clear()
+        self._last_fix = fix
+
+    def _frame(self, fix: Fix, arrival: int, scans: tuple[Scan, ...] = ()) -> Frame:
+        self._move_to(fix)
+        frame = Frame(fix.stamp, fix.pose, scans, self._readings, restarted=self._restarted)
+        self._readings, self._restarted, self._last_frame = {}, False, (fix.stamp, arrival)
+        return frame
+
+
+_HANDLERS: dict[str, Callable[[MessagePath, Input, Any, int], list[Frame]]] = {
+    "action": MessagePath._on_action,
+    "symbol": MessagePath._on_reading,
+    "vector": MessagePath._on_reading,
+    "cue": MessagePath._on_cue,
+    "tf_static": MessagePath._on_transforms,
+    "tf": MessagePath._on_transforms,
+    "odometry": MessagePath._on_odometry,
+    "cmd_vel": MessagePath._on_velocity,
+    "scan": MessagePath._on_scan,
+    "range": MessagePath._on_scan,
+}

@@ -1,0 +1,114 @@
+"""The robot's odometry pose at any recent moment."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_right
+from typing import NamedTuple
+
+from hpomdp_localizer.geometry import Pose, wrap
+from hpomdp_localizer.io.stamp_order import StampOrder
+from hpomdp_localizer.robot.frame import SECOND
+
+_SAMPLES = 2048  # at least this many are kept: 10 s at 200 Hz
+_LOOK_AHEAD = SECOND // 50  # so short that extrapolating beats waiting for the next sample
+_TOP_SPEED = 5.0  # metres a second
+_STAMP_SLACK = 1.0  # metres: drivers that stamp in bursts seem faster than they are
+_COMMAND_TIMEOUT = SECOND // 2  # as in ros2_control's drive controllers
+
+
+class Sample(NamedTuple):
+    """An odometry pose. Between poses of different stretches lies a jump, and no motion."""
+
+    pose: Pose
+    stretch: int
+
+
+class OdometryTrack:
+    """The recent poses of frame `child` in frame `parent`, from one source."""
+
+    def __init__(self, parent: str, child: str) -> None:
+        self.parent, self.child = parent, child
+        self.heard = 0  # when the newest pose arrived, by the receiver's clock
+        self._order = StampOrder()
+        self._stamps: list[int] = []
+        self._samples: list[Sample] = []
+        self._stretch = 0
+        self._stride = (0.0, 0.0)  # metres and radians between the last two poses
+
+    @property
+    def newest(self) -> int:
+        """The stamp of the newest pose."""
+        return self._stamps[-1]
+
+    def add(self, stamp: int, pose: Pose, now: int) -> None:
+        """Append a pose. Raises HpomdpError if it is late."""
+        if self._order.restarts_at(stamp):
+            self._stamps, self._samples = [], []
+        if not self._stamps or self._jumps(stamp, pose):
+            self._stretch += 1
+            self._stride = (0.0, 0.0)
+        if len(self._stamps) >= 2 * _SAMPLES:
+            del self._stamps[:_SAMPLES], self._samples[:_SAMPLES]
+        self._stamps.append(stamp)
+        self._samples.append(Sample(pose, self._stretch))
+        self.heard = now
+
+    def _jumps(self, stamp: int, pose: Pose) -> bool:
+        """Whether `pose` is out of any robot's reach, or is a sudden return to zero."""
+        last, (stride, swing) = self._samples[-1].pose, self._stride
+        distance = math.hypot(pose.x - last.x, pose.y - last.y)
+        turn = abs(wrap(pose.yaw - last.yaw))
+        self._stride = distance, turn
+        if distance > _STAMP_SLACK + _TOP_SPEED * (stamp - self.newest) / SECOND:
+            return True
+        at_zero = math.hypot(pose.x, pose.y) < 0.02 + stride and abs(pose.yaw) < 0.02 + swing
+        return at_zero and (distance > 0.05 + 3 * stride or turn > 0.1 + 3 * swing)
+
+    def at(self, stamp: int, tolerance: int = 0) -> Sample | None:
+        """The pose at `stamp`, or None if that is over `tolerance` outside what is known."""
+        stamps = self._stamps
+        after = bisect_right(stamps, stamp)
+        if after == 0:
+            return self._samples[0] if stamps[0] - stamp <= tolerance else None
+        if after < len(stamps):
+            return self._blend(after - 1, after, stamp)
+        ahead = stamp - stamps[-1]
+        if after > 1 and 0 < ahead <= min(_LOOK_AHEAD, 2 * (stamps[-1] - stamps[-2])):
+            return self._blend(-1, -2, stamp)
+        return self._samples[-1] if ahead <= tolerance else None
+
+    def _blend(self, first: int, second: int, stamp: int) -> Sample:
+        (start, stretch), (end, end_stretch) = self._samples[first], self._samples[second]
+        if stretch != end_stretch:
+            return self._samples[first]
+        share = (stamp - self._stamps[first]) / (self._stamps[second] - self._stamps[first])
+        pose = Pose(
+            start.x + share * (end.x - start.x),
+            start.y + share * (end.y - start.y),
+            wrap(start.yaw + share * wrap(end.yaw - start.yaw)),
+        )
+        return Sample(pose, stretch)
+
+
+class DeadReckoning:
+    """Odometry for a robot that has none, from the velocities it is told to drive at.
+
+    A Twist has no stamp, so all times here are the receiver's.
+    """
+
+    def __init__(self) -> None:
+        self._pose = Pose()
+        self._since = 0
+        self._velocity = (0.0, 0.0, 0.0)
+
+    def command(self, velocity: tuple[float, float, float], now: int) -> None:
+        """Drive at `velocity` (ahead, left, turn rate) from `now` on."""
+        self._pose, self._since, self._velocity = self.at(now), now, velocity
+
+    def at(self, now: int) -> Pose:
+        """The pose at `now`. A command that is not repeated runs out."""
+        seconds = min(max(now - self._since, 0), _COMMAND_TIMEOUT) / SECOND
+        ahead, left, turn = (seconds * rate for rate in self._velocity)
+        half_turn = Pose(yaw=turn / 2)
+        return self._pose.compose(half_turn).compose(Pose(ahead, left, turn / 2))

@@ -1,0 +1,105 @@
+"""Which topics and frames a robot's messages come on."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from hpomdp_localizer.robot.spec import RobotSpec, TopicSensor
+
+if TYPE_CHECKING:
+    from hpomdp_localizer.robot.opening import AnyLocalizer
+
+Role = Literal[
+    "action", "symbol", "vector", "cue", "tf_static", "tf", "odometry", "cmd_vel", "scan", "range"
+]
+
+_STRING, _TF = ("std_msgs/msg/String",), ("tf2_msgs/msg/TFMessage",)
+TYPES: dict[Role, tuple[str, ...]] = {
+    "action": _STRING,
+    "symbol": _STRING,
+    "vector": (),
+    "cue": ("vision_msgs/msg/Classification",),
+    "tf_static": _TF,
+    "tf": _TF,
+    "odometry": ("nav_msgs/msg/Odometry",),
+    "cmd_vel": ("geometry_msgs/msg/Twist", "geometry_msgs/msg/TwistStamped"),
+    "scan": ("sensor_msgs/msg/LaserScan",),
+    "range": ("sensor_msgs/msg/Range",),
+}
+
+
+class Input(NamedTuple):
+    """One topic to listen to."""
+
+    role: Role
+    topic: str
+    types: tuple[str, ...]  # the types it may have; none for any type
+    name: str = ""  # the sensor's, for a symbol or a vector
+
+
+@dataclass(frozen=True)
+class Wiring:
+    """Topics are named as a node names them; an empty name means none."""
+
+    scan_topics: tuple[str, ...] = ("scan",)
+    range_topics: tuple[str, ...] = ()
+    odom_topic: str = "odom"  # used while TF has no odometry
+    cmd_vel_topic: str = ""
+    reading_topics: Mapping[str, str] = field(default_factory=dict)  # by the sensor's name
+    action_topic: str = ""
+    cue_topic: str = "~/cue"
+    odom_frame: str = ""  # empty: the frame with "odom" in its name
+    base_frame: str = ""  # empty: the frame that the odometry moves
+    laser_min_range: float = -1.0  # metres; not positive: the scan's own
+    laser_max_range: float = -1.0
+    # These two follow from the model; see `suited_to`.
+    motion: Literal["odometry", "cmd_vel", "none"] = "odometry"
+    symbol_sensors: frozenset[str] = frozenset()  # those of `reading_topics` that send strings
+
+    @property
+    def has_range_sensors(self) -> bool:
+        """Whether scans are expected, of a lidar or of a ring of range sensors."""
+        return bool(self.scan_topics or self.range_topics)
+
+    def suited_to(self, localizer: AnyLocalizer) -> Wiring:
+        """With the inputs that the localiser's model wants, and no others."""
+        if spec := getattr(localizer, "spec", None):
+            return self.for_spec(spec)
+        names = getattr(localizer, "sensors", ())
+        topics = {name: self.reading_topics.get(name, name) for name in names}
+        return replace(self, reading_topics=topics, action_topic="", cmd_vel_topic="")
+
+    def for_spec(self, spec: RobotSpec) -> Wiring:
+        """With the inputs that a written model's `robot:` mapping wants, and no others."""
+        heard = {name: way for name, way in spec.sensors.items() if isinstance(way, TopicSensor)}
+        uses_scans = len(heard) < len(spec.sensors)
+        return replace(
+            self,
+            scan_topics=self.scan_topics if uses_scans else (),
+            range_topics=self.range_topics if uses_scans else (),
+            cmd_vel_topic=self.cmd_vel_topic or spec.topic if spec.source == "cmd_vel" else "",
+            reading_topics={
+                name: self.reading_topics.get(name, way.topic) for name, way in heard.items()
+            },
+            action_topic=self.action_topic or spec.topic if spec.source == "topic" else "",
+            motion="none" if spec.source == "topic" else spec.source,
+            symbol_sensors=frozenset(name for name, way in heard.items() if way.symbolic),
+        )
+
+    def inputs(self) -> list[Input]:
+        """The topics to listen to. Of messages that arrive together, take the earlier's first."""
+        wanted: list[tuple[Role, str, str]] = [("action", self.action_topic, "")]
+        for name, topic in self.reading_topics.items():
+            wanted.append(("symbol" if name in self.symbol_sensors else "vector", topic, name))
+        wanted.append(("cue", self.cue_topic, ""))
+        if self.has_range_sensors or self.motion == "odometry":
+            wanted += [("tf_static", "/tf_static", ""), ("tf", "/tf", "")]
+        if self.motion == "odometry":
+            wanted.append(("odometry", self.odom_topic, ""))
+        if self.motion == "cmd_vel":
+            wanted.append(("cmd_vel", self.cmd_vel_topic, ""))
+        wanted += [("scan", topic, "") for topic in self.scan_topics]
+        wanted += [("range", topic, "") for topic in self.range_topics]
+        return [Input(role, topic, TYPES[role], name) for role, topic, name in wanted if topic]

@@ -1,0 +1,76 @@
+"""Observations for written models, derived from the scans of a lidar or a ring of range sensors."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hpomdp_localizer.arrays import Floats
+from hpomdp_localizer.robot.scan import Scan
+
+SIDES = {"front": 0.0, "left": math.pi / 2, "back": math.pi, "right": -math.pi / 2}
+WALL, OPENING, UNSEEN = "w", "o", "?"
+_SIDE_HALF_WIDTH = math.radians(23)  # takes in a sensor of any ring of eight
+
+
+@dataclass(frozen=True)
+class Sectors:
+    """The median range in each of `count` equal sectors, anticlockwise from straight ahead."""
+
+    count: int
+    log: bool = False
+
+    def perceive(self, scans: Sequence[Scan], heading: float) -> Floats:
+        """(count,) metres from the base or their logarithms; NaN where no beam falls."""
+        bearings, ranges = _beams(scans, heading)
+        sectors = np.rint(bearings * self.count / math.tau).astype(int) % self.count
+        sizes = np.bincount(sectors, minlength=self.count)
+        seen = sizes > 0
+        medians = np.full(self.count, np.nan)
+        medians[seen] = ranges[np.lexsort((ranges, sectors))][
+            (sizes.cumsum() - sizes // 2 - 1)[seen]
+        ]
+        return np.log(np.maximum(medians, 0.01)) if self.log else medians
+
+
+@dataclass(frozen=True)
+class Walls:
+    """Whether there is a wall or an opening on each of some sides."""
+
+    within: float  # metres from the base
+    sides: tuple[str, ...] = tuple(SIDES)
+
+    def perceive(self, scans: Sequence[Scan], heading: float) -> str:
+        """A letter a side, such as "owow" in a corridor; UNSEEN where no beam falls."""
+        bearings, ranges = _beams(scans, heading)
+        return "".join(self._side(np.cos(bearings - SIDES[side]), ranges) for side in self.sides)
+
+    def _side(self, cosines: Floats, ranges: Floats) -> str:
+        facing = cosines >= math.cos(_SIDE_HALF_WIDTH)
+        if not facing.any():
+            return UNSEEN
+        # A corridor's own walls come into view at the edges, so the middle beams count for more.
+        weights = cosines[facing] - math.cos(_SIDE_HALF_WIDTH) + 1e-9
+        near = (ranges * cosines)[facing] < self.within
+        return WALL if np.average(near, weights=weights) > 0.5 else OPENING
+
+
+def _beams(scans: Sequence[Scan], heading: float) -> tuple[Floats, Floats]:
+    """Bearings and ranges, from the base, of where the usable beams end.
+
+    `heading` is added to the bearings. A beam that meets nothing ends at the sensor's reach.
+    """
+    ends = [np.empty(0, complex)]
+    for scan in scans:
+        ranges = np.asarray(scan.ranges, float)
+        angles = scan.angle_min + scan.angle_increment * np.arange(len(ranges))
+        angles = scan.mount.yaw + (-angles if scan.upside_down else angles)
+        ranges = np.minimum(ranges, scan.range_max)
+        usable = (ranges >= scan.range_min) & (ranges > 0) & np.isfinite(ranges)
+        origin = complex(scan.mount.x, scan.mount.y)
+        ends.append(origin + ranges[usable] * np.exp(1j * angles[usable]))
+    points = np.concatenate(ends)
+    return np.angle(points) + heading, np.abs(points)
