@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.io.bag_topics import find_topics
 from hpomdp_localizer.io.bags import Bag
 from hpomdp_localizer.io.message_path import MessagePath
@@ -39,14 +40,19 @@ class BagFrames:
                 for warning in held:
                     self._warn(warning)
             yield frame
-        health = self.path.health(self._last_scan)
         if self._held is not None:
-            causes = [cause for cause, _ in self.path.skipped.most_common(1)]
-            if health.state in ("ok", "no scans") and causes:
-                raise self._bag.error(f"none of it can be used, since for {causes[0]}")
-            raise self._bag.error(f"{health.state}: {health.detail}")
+            raise self.nothing_usable()
+        health = self.path.health(self._last_scan)
         if health.state == "skewed clocks":
             self._warn(health.detail)
+
+    def nothing_usable(self) -> HpomdpError:
+        """The error for a bag that has been read to its end with no result."""
+        health = self.path.health(self._last_scan)
+        if health.state in ("ok", "no scans") and self.path.skipped:
+            ((cause, count),) = self.path.skipped.most_common(1)
+            return self._bag.error(f"nothing in it can be used: skipped {count} x {cause}")
+        return self._bag.error(f"{health.state}: {health.detail}")
 
     def _frames(self) -> Iterator[Frame]:
         messages = tqdm(

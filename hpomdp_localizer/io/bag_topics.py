@@ -21,7 +21,7 @@ def find_topics(bag: Bag, wiring: Wiring) -> tuple[Wiring, list[Input]]:
     near = next(iter(wiring.scan_topics + wiring.range_topics), "")
     inputs = []
     for source in wiring.inputs():
-        topics = _find(bag, source, near)
+        topics = _find(bag, source, near, wiring.odometry_from_tf)
         inputs += [source._replace(topic=topic) for topic in topics]
         near = near or next(iter(topics), "")
     roles = {source.role for source in inputs}
@@ -63,9 +63,9 @@ def _required(bag: Bag, source: Input) -> str:
     return _only(bag, source, found)
 
 
-def _find(bag: Bag, source: Input, near: str) -> list[str]:
+def _find(bag: Bag, source: Input, near: str, tf_will_do: bool) -> list[str]:
     """The topics for `source`, preferring the namespace of the topic `near`."""
-    if source.role == "odometry" and source.topic != _USUAL.odom_topic:
+    if source.role == "odometry" and (source.topic != _USUAL.odom_topic or not tf_will_do):
         return [_required(bag, source)]
     candidates = _of_type(bag, source.role)
     if source.role in ("tf", "tf_static"):

@@ -36,7 +36,7 @@ class Kinematics:
         self.base_frame = frame_name(wiring.base_frame)
         self.commands = DeadReckoning()
         self._named_odom_frame = self.odom_frame
-        self._motion = wiring.motion
+        self._motion, self._from_tf = wiring.motion, wiring.odometry_from_tf
         self._tree = FrameTree()
         self._on_tf: dict[str, OdometryTrack] = {}  # by child frame
         self._on_topic: OdometryTrack | None = None
@@ -46,7 +46,7 @@ class Kinematics:
     ) -> None:
         """Take one transform of /tf or /tf_static."""
         self._tree.add(parent, child, stamp, transform, static)
-        if not static and self._is_odom(parent) and not self._is_odom(child):
+        if self._from_tf and not static and self._is_odom(parent) and not self._is_odom(child):
             if child not in self._on_tf:
                 self._on_tf[child] = OdometryTrack(parent, child)
             self._on_tf[child].add(stamp, transform.seen_from_above(), now)

@@ -46,6 +46,7 @@ class Wiring:
     scan_topics: tuple[str, ...] = ("scan",)
     range_topics: tuple[str, ...] = ()
     odom_topic: str = "odom"  # used while TF has no odometry
+    odometry_from_tf: bool = True
     cmd_vel_topic: str = ""
     reading_topics: Mapping[str, str] = field(default_factory=dict)  # by the sensor's name
     action_topic: str = ""

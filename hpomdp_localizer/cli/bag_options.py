@@ -1,0 +1,66 @@
+"""The options that say which of a bag's topics and frames to use, shared by the commands."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+_OPTIONS = (
+    click.option(
+        "--scan",
+        "scans",
+        multiple=True,
+        metavar="TOPIC",
+        help="LaserScan or Range topic; repeat it for several. Default: found by type.",
+    ),
+    click.option("--odom", metavar="TOPIC", help="Odometry topic, to use in place of /tf's."),
+    click.option("--cmd-vel", metavar="TOPIC", default="", help="For a model that goes by it."),
+    click.option(
+        "--sensor",
+        "sensors",
+        multiple=True,
+        metavar="NAME=TOPIC",
+        help="The topic of one of the model's sensors.",
+    ),
+    click.option("--odom-frame", metavar="FRAME", default="", help="Default: found in TF."),
+    click.option("--base-frame", metavar="FRAME", default="", help="Default: the odometry's."),
+    click.option(
+        "--laser-min-range", metavar="METRES", default=-1.0, help="Ignore nearer returns."
+    ),
+    click.option("--laser-max-range", metavar="METRES", default=-1.0, help="Ignore farther ones."),
+)
+
+
+def bag_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options to a command, which receives them as one argument, `wiring`."""
+
+    @functools.wraps(command)
+    def with_wiring(
+        scans: tuple[str, ...],
+        odom: str | None,
+        cmd_vel: str,
+        sensors: tuple[str, ...],
+        **rest: Any,
+    ) -> None:
+        from hpomdp_localizer.io.wiring import Wiring
+
+        as_named = ("odom_frame", "base_frame", "laser_min_range", "laser_max_range")
+        wiring = Wiring(
+            scan_topics=scans or Wiring.scan_topics,
+            odom_topic=odom or Wiring.odom_topic,
+            odometry_from_tf=not odom,
+            cmd_vel_topic=cmd_vel,
+            reading_topics=dict(map(_name_and_topic, sensors)),
+            **{name: rest.pop(name) for name in as_named},
+        )
+        command(wiring=wiring, **rest)
+
+    return functools.reduce(lambda inner, option: option(inner), reversed(_OPTIONS), with_wiring)
+
+
+def _name_and_topic(text: str) -> tuple[str, str]:
+    name, _, topic = text.replace(":=", "=").partition("=")
+    return name, topic or name
