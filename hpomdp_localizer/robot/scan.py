@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.geometry import Pose
+
+MAX_BEAMS = 100_000
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -24,3 +29,21 @@ class Scan:
     range_max: float
     mount: Pose = Pose()  # the sensor's frame in the robot's
     upside_down: bool = False  # if so, its angles run clockwise seen from above
+
+    def checked_ranges(self) -> np.ndarray:
+        """`ranges` as float32, if this scan makes sense."""
+        try:
+            ranges = np.asarray(self.ranges, np.float32)
+        except (TypeError, ValueError) as error:
+            raise HpomdpError("a scan's ranges must be numbers") from error
+        if ranges.ndim != 1 or not 0 < len(ranges) <= MAX_BEAMS:
+            raise HpomdpError(
+                f"a scan needs a row of 1 to {MAX_BEAMS:,} ranges, not {ranges.shape}"
+            )
+        if not self.range_max > max(self.range_min, 0):
+            raise HpomdpError(f"a scan's ranges cannot be {self.range_min} to {self.range_max}")
+        if not math.isfinite(self.angle_min + self.angle_increment + sum(self.mount)):
+            raise HpomdpError("a scan's angles and mount must be finite")
+        if self.angle_increment == 0 and len(ranges) > 1:
+            raise HpomdpError("a scan's angle_increment is 0")
+        return ranges

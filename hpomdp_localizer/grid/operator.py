@@ -1,0 +1,219 @@
+"""The operator of grid leaves: what the filter, the smoother and EM see of a map.
+
+It is exact but for three savings, all of which `exact` turns off:
+
+- Each step drops its least likely leaves, at most TOLERANCE of the belief in all.
+- Leaves are screened by a rough likelihood before the exact one is worked out.
+- Being carried off is not weighed at each step, which would take a sweep of the whole building,
+  but only when the live leaves have given reason to doubt them (see `doubt`).
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hpomdp_localizer.arrays import Floats, Ints
+from hpomdp_localizer.grid.counts import GridCounts
+from hpomdp_localizer.grid.doubt import CARRIED_OFF, Doubt
+from hpomdp_localizer.grid.evidence import Weighed, weigh
+from hpomdp_localizer.grid.lattice import HEADINGS
+from hpomdp_localizer.grid.model import GridModel
+from hpomdp_localizer.grid.steps import GridBelief, Step
+from hpomdp_localizer.grid.transitions import Transitions
+from hpomdp_localizer.model.operator import Block
+
+TOLERANCE = 1e-5
+NEGLIGIBLE = 1e-7  # of the likeliest leaf: motion and screening pass over anything less
+
+
+class _Trail(NamedTuple):
+    """What going back over a step needs."""
+
+    gains: Floats  # each live leaf's posterior over its prior
+    carried: float  # the odds of being carried off that the step weighed
+    spread_gains: Floats | None  # like `gains`, for each place, if the step left a spread
+
+
+class _Outcome(NamedTuple):
+    belief: GridBelief
+    trail: _Trail
+    log_evidence: float
+
+
+class _Message(NamedTuple):
+    """P(later evidence | state), up to a factor, for the parts of one belief."""
+
+    leaves: Floats
+    spread: Floats  # (states,)
+
+
+class GridOperator:
+    """Pushes and pulls sparse beliefs over a `GridModel`. See `model.operator.Operator`."""
+
+    block_size = 8192
+
+    def __init__(self, model: GridModel, exact: bool = False):
+        self.model = model
+        self._transitions = Transitions(model)
+        self._exact = exact
+        sizes = HEADINGS * np.bincount(model.lattice.places, minlength=len(model.hierarchy.paths))
+        self._shares = sizes / sizes.sum()  # of all leaves, in each place
+        self._per_leaf = 1 / np.maximum(sizes, 1)
+        self._leaves = int(sizes.sum())
+
+    def anywhere(self) -> GridBelief:
+        """The start distribution: every leaf is as likely as any other."""
+        return GridBelief(np.empty(0, np.int32), np.empty(0), self._shares)
+
+    def push(
+        self, before: GridBelief | None, steps: Sequence[Step], *, best: bool = False
+    ) -> Block:
+        belief = before or self.anywhere()
+        beliefs, trails, log_evidence = [], [], np.empty(len(steps))
+        for number, step in enumerate(steps):
+            advance = self._observe if step.view or step.readings else self._coast
+            belief, trail, log_evidence[number] = advance(belief, step, best)
+            beliefs.append(belief)
+            trails.append(trail)
+        return Block(steps, before, beliefs, log_evidence, trails)
+
+    def pull(
+        self, after: _Message | None, block: Block, counts: GridCounts | None = None
+    ) -> tuple[list[GridBelief], _Message]:
+        message = after or _Message(
+            np.ones(len(block.beliefs[-1].leaves)), np.ones_like(self._shares)
+        )
+        posteriors = []
+        for number in reversed(range(len(block.steps))):
+            belief = block.beliefs[number]
+            joint = belief.probabilities * message.leaves
+            spread = None if belief.spread is None else belief.spread * message.spread
+            total = joint.sum() + (0.0 if spread is None else spread.sum())
+            live = self._worth_keeping(joint, total)
+            posteriors.append(
+                GridBelief(
+                    belief.leaves[live],
+                    joint[live] / total,
+                    None if spread is None else spread / total,
+                )
+            )
+            message = _Message(message.leaves * live / total, message.spread / total)
+            message = self._pull_one(message, block, number, best=False)
+        posteriors.reverse()
+        if counts is not None:
+            counts.add(block, posteriors)
+        return posteriors, message
+
+    def trace(self, last: int | None, block: Block) -> tuple[Ints, int]:
+        """A step at which the robot was not yet seen, and so was anywhere, has the leaf -1."""
+        belief = block.beliefs[-1]
+        leaf = _likeliest(belief, belief.probabilities) if last is None else last
+        path = np.empty(len(block.steps), np.int64)
+        for number in reversed(range(len(block.steps))):
+            path[number] = leaf
+            here = _Message(
+                (block.beliefs[number].leaves == leaf) * 1.0, np.zeros_like(self._shares)
+            )
+            belief = self._before(block, number)
+            reach = self._pull_one(here, block, number, best=True).leaves
+            leaf = _likeliest(belief, belief.probabilities * reach)
+        return path, leaf
+
+    def no_counts(self) -> GridCounts:
+        return GridCounts(self.model)
+
+    def _observe(self, belief: GridBelief, step: Step, best: bool) -> _Outcome:
+        """A step with evidence that tells the leaves of a place apart."""
+        predicted = self._transitions.forward(belief, step, self._negligible, best)
+        doubt = belief.doubt
+        if belief.spread is None and not self._exact:
+            weighed = weigh(self.model, predicted, None, step, self._negligible)
+            outcome = self._update(weighed, doubt, 0.0)
+            doubt = doubt.after(weighed.log_perfect - outcome.log_evidence, step.view)
+            if not doubt.calls_for_sweep(self._leaves):
+                return outcome._replace(belief=outcome.belief._replace(doubt=doubt))
+        carried = belief.doubt.odds_of_being_carried()
+        spread = carried * self._shares + (0.0 if belief.spread is None else belief.spread)
+        weighed = weigh(
+            self.model, predicted, spread * self._per_leaf, step, self._negligible, best
+        )
+        return self._update(weighed, doubt.settled(), carried)
+
+    def _coast(self, belief: GridBelief, step: Step, best: bool) -> _Outcome:
+        """A step with no evidence but a cue, under which a spread stays a spread."""
+        predicted = self._transitions.forward(belief, step, self._negligible, best)
+        weighed = weigh(self.model, predicted, None, step, self._negligible)
+        (leaves, live, _, doubt), (gains, _, _), log_live = self._update(weighed, belief.doubt, 0.0)
+        cue = np.ones_like(self._shares) if step.cue is None else step.cue
+        spread = cue * (
+            CARRIED_OFF * self._shares + (0.0 if belief.spread is None else belief.spread)
+        )
+        share = math.exp(log_live)
+        if spread.sum() < 2 * CARRIED_OFF * share and belief.spread is None and not self._exact:
+            return _Outcome(
+                GridBelief(leaves, live, None, doubt), _Trail(gains, 0.0, None), log_live
+            )
+        total = share + spread.sum()
+        return _Outcome(
+            GridBelief(leaves, live * share / total, spread / total, doubt),
+            _Trail(gains * share / total, CARRIED_OFF, cue / total),
+            math.log(total / (1 + CARRIED_OFF)),
+        )
+
+    def _update(self, weighed: Weighed, doubt: Doubt, carried: float) -> _Outcome:
+        """Bayes' rule, and pruning."""
+        leaves, priors, log_likelihoods, _ = weighed
+        if not len(leaves):  # the odometry has driven every live leaf into a wall
+            return _Outcome(
+                GridBelief(leaves, priors, None, doubt), _Trail(priors, 0.0, None), -math.inf
+            )
+        top = log_likelihoods.max()
+        gains = np.exp(log_likelihoods - top)
+        joint = priors * gains
+        kept = self._worth_keeping(joint, joint.sum())
+        joint = joint[kept]
+        total = joint.sum()
+        return _Outcome(
+            GridBelief(leaves[kept], joint / total, None, doubt),
+            _Trail(gains[kept] / total, carried, None),
+            top + math.log(total / (1 + carried)),
+        )
+
+    def _pull_one(self, message: _Message, block: Block, number: int, best: bool) -> _Message:
+        """The message for the belief before a step, from that for the belief after it."""
+        gains, carried, spread_gains = block.scratch[number]
+        reached = message.leaves > 0
+        leaves, ahead = block.beliefs[number].leaves[reached], (message.leaves * gains)[reached]
+        earlier = self._before(block, number).leaves
+        moved = self._transitions.backward(leaves, ahead, block.steps[number], earlier, best)
+        if spread_gains is not None:
+            spread = message.spread * spread_gains
+        elif carried:
+            places = self.model.lattice.places[leaves // HEADINGS]
+            spread = np.bincount(places, ahead, len(self._shares)) * self._per_leaf
+        else:
+            return _Message(moved, message.spread)
+        anywhere = carried * float(spread @ self._shares)
+        return _Message(
+            np.maximum(moved, anywhere) if best else moved + anywhere, spread + anywhere
+        )
+
+    def _before(self, block: Block, number: int) -> GridBelief:
+        return block.beliefs[number - 1] if number else block.before or self.anywhere()
+
+    def _worth_keeping(self, probabilities: Floats, total: float) -> np.ndarray:
+        return probabilities > (
+            0.0 if self._exact else TOLERANCE * total / max(len(probabilities), 1)
+        )
+
+    @property
+    def _negligible(self) -> float:
+        return 0.0 if self._exact else NEGLIGIBLE
+
+
+def _likeliest(belief: GridBelief, scores: Floats) -> int:
+    return int(belief.leaves[scores.argmax()]) if scores.any() else -1

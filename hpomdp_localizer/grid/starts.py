@@ -1,0 +1,59 @@
+"""Start distributions for a robot whose pose is roughly known."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hpomdp_localizer.errors import HpomdpError
+from hpomdp_localizer.geometry import Pose
+from hpomdp_localizer.grid.lattice import CELL_SIZE, HEADING_STEP, HEADINGS, WINDOW
+from hpomdp_localizer.grid.model import GridModel
+from hpomdp_localizer.grid.steps import GridBelief
+
+DEVIATIONS = (0.1, 0.1, 0.05)  # of a pose that is given with no covariance
+WIDEST = 5.0  # metres of deviation; a vaguer pose is cut down to this
+TAILS = 4.0  # deviations
+
+
+def start_near(
+    model: GridModel,
+    anywhere: GridBelief,
+    pose: Pose,
+    covariance: ArrayLike | None,
+    floor: str | None,
+    trust: float,
+) -> GridBelief:
+    """A Gaussian round `pose`, in the map frame, with `1 - trust` of the probability `anywhere`.
+
+    With no `floor`, the pose is taken on every floor. One that lies on no floor says nothing.
+    """
+    spread = np.diag(np.square(DEVIATIONS)) if covariance is None else np.asarray(covariance, float)
+    if spread.shape != (3, 3) or not np.isfinite(spread).all() or (np.diag(spread) < 0).any():
+        raise HpomdpError("a pose's covariance must be 3 x 3, finite, and not negative")
+    if not 0 <= trust <= 1:
+        raise HpomdpError(f"trust is a probability, not {trust}")
+    metres = min(math.sqrt(max(spread[0, 0], spread[1, 1]) + (WINDOW * CELL_SIZE) ** 2), WIDEST)
+    radians = math.sqrt(spread[2, 2] + (WINDOW * HEADING_STEP) ** 2)
+
+    building, lattice = model.building, model.lattice
+    leaves, weights = [], []
+    for number in range(len(building.floors)) if floor is None else [building.floor_index(floor)]:
+        x, y, yaw = building.floors[number].map.origin.to(pose)
+        cells = lattice.near(number, x, y, TAILS * metres)
+        away = np.hypot(*(lattice.centres(cells) - (x, y)).T) / metres
+        turned = (np.arange(HEADINGS) * HEADING_STEP - yaw + math.pi) % math.tau - math.pi
+        squares = away[:, None] ** 2 + (turned / radians) ** 2
+        at, headings = np.nonzero(squares < TAILS**2)
+        leaves.append(cells[at] * HEADINGS + headings)
+        weights.append(np.exp(-0.5 * squares[at, headings]))
+    probabilities = np.concatenate(weights)
+    if not len(probabilities) or trust == 0:
+        return anywhere
+    return anywhere._replace(
+        leaves=np.concatenate(leaves, dtype=np.int32),
+        probabilities=probabilities * trust / probabilities.sum(),
+        spread=None if trust == 1 or anywhere.spread is None else anywhere.spread * (1 - trust),
+    )

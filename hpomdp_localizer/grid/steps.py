@@ -1,0 +1,31 @@
+"""What the filter is told at each step, and what it then believes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from hpomdp_localizer.arrays import Floats, Ints
+from hpomdp_localizer.grid.doubt import Doubt
+from hpomdp_localizer.grid.motion import Motion
+from hpomdp_localizer.grid.view import View
+
+
+class Step(NamedTuple):
+    """An action, then evidence. A list of these is the grid operator's `Steps`."""
+
+    motion: Motion | None = None  # None: the robot has not moved
+    view: View | None = None
+    readings: Mapping[str, Floats] | None = None  # by the name of a fingerprint sensor
+    cue: Floats | None = None  # (states,) a likelihood for each state of the hierarchy
+    waited: bool = False  # it has been standing, as it does while a lift takes it elsewhere
+
+
+class GridBelief(NamedTuple):
+    """A distribution over leaves that lists only the live ones, so a dead place costs nothing."""
+
+    leaves: Ints
+    probabilities: Floats
+    # (states,) probability that lies evenly over each place, until evidence tells its leaves apart
+    spread: Floats | None = None
+    doubt: Doubt = Doubt()

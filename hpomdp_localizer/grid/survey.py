@@ -1,0 +1,147 @@
+"""Kernels that work out, once for each map, what a range sensor would see from every cell."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from numba import njit
+
+from hpomdp_localizer.arrays import Bytes, Floats, Ints, Mask
+from hpomdp_localizer.grid.lattice import CELL_SIZE, HEADING_STEP, HEADINGS
+
+FARTHEST = 30.0  # metres; longer ranges share the last code
+DISTANCE_UNIT = 0.6 / 255  # metres a step of the distance field, which ends at 0.6 m
+SEE_THROUGH = 0.1  # metres of unknown space that a ray crosses, for maps are speckled with it
+RAYS = 4  # for each cell and direction, spread over both
+
+
+def encode_ranges(metres: Floats) -> Bytes:
+    """Ranges as bytes, on a square-root scale: steps of 4 cm at 1 m and of 14 cm at 10 m."""
+    return np.searchsorted(CODED_RANGES[:-1], metres).astype(np.uint8)
+
+
+CODED_RANGES = FARTHEST * (np.arange(256) / 255) ** 2  # the range that each byte stands for
+
+
+def survey_floor(free: Mask, occupied: Mask, labels: Ints, resolution: float) -> dict[str, Ints]:
+    """One floor's cells, the range each sees in each direction, and its distance field."""
+    sites, anchors = _find_cells(labels, resolution)
+    solid = _chessboard_distance(free) > max(1, round(SEE_THROUGH / resolution))
+    clearance = _chessboard_distance(solid | occupied)
+    return {
+        "sites": sites,
+        "labels": labels[anchors[:, 1].astype(int), anchors[:, 0].astype(int)],
+        "ranges": _cast_rays(clearance, sites, anchors, resolution),
+        "distances": _distance_field(occupied, resolution),
+    }
+
+
+@njit(cache=True)
+def _find_cells(labels: Ints, resolution: float) -> tuple[Ints, Floats]:
+    """The row and column of each cell that touches a place, and a point of it there, in pixels."""
+    height, width = labels.shape
+    side = CELL_SIZE / resolution
+    rows, columns = math.ceil(height / side), math.ceil(width / side)
+    sites = np.empty((rows * columns, 2), np.int32)
+    anchors = np.empty((rows * columns, 2))
+    count = 0
+    for site in range(rows * columns):
+        row, column = divmod(site, columns)
+        for sample in (4, 1, 3, 5, 7, 0, 2, 6, 8):  # of a 3 x 3 pattern, the middle first
+            x = (column + (sample % 3 + 0.5) / 3) * side
+            y = (row + (sample // 3 + 0.5) / 3) * side
+            if x < width and y < height and labels[int(y), int(x)] >= 0:
+                sites[count, 0], sites[count, 1] = row, column
+                anchors[count, 0], anchors[count, 1] = x, y
+                count += 1
+                break
+    return sites[:count].copy(), anchors[:count].copy()
+
+
+@njit(cache=True)
+def _chessboard_distance(targets: Mask) -> Bytes:
+    """King's moves from each pixel to the nearest target, up to 254.
+
+    SciPy's transform needs eight times the memory, which a large map cannot spare.
+    """
+    height, width = targets.shape
+    moves = np.full((height + 2, width + 2), 254, np.uint8)
+    for way in (1, -1):
+        for row in range(1, height + 1) if way == 1 else range(height, 0, -1):
+            line, last = moves[row], moves[row - way]
+            for column in range(1, width + 1):
+                nearest = min(last[column - 1], last[column], last[column + 1]) + 1
+                line[column] = 0 if targets[row - 1, column - 1] else min(line[column], nearest)
+            for column in range(1, width + 1) if way == 1 else range(width, 0, -1):
+                line[column] = min(line[column], line[column - way] + 1)
+    return moves[1:-1, 1:-1].copy()
+
+
+@njit(cache=True, fastmath=True)
+def _cast_rays(clearance: Bytes, sites: Ints, anchors: Floats, resolution: float) -> Bytes:
+    """(cells, 2, HEADINGS) the shortest and the longest range from within each cell, as bytes."""
+    height, width = clearance.shape
+    side, reach = CELL_SIZE / resolution, FARTHEST / resolution
+    angles = (np.arange(HEADINGS * RAYS) - (RAYS - 1) / 2) * HEADING_STEP / RAYS
+    strides = 1 / np.maximum(np.abs(np.cos(angles)), np.abs(np.sin(angles)))
+    dx, dy = np.cos(angles) * strides, np.sin(angles) * strides  # one king's move along each ray
+    starts, gone = np.empty((RAYS, 2)), np.empty(len(angles))
+    flying = np.empty(len(angles), np.uint32)
+    ranges = np.empty((len(sites), 2, HEADINGS), np.uint8)
+    for cell in range(len(sites)):
+        for corner, (right, up) in enumerate(((0.1, 0.3), (0.9, 0.7), (0.7, 0.1), (0.3, 0.9))):
+            x, y = (sites[cell, 1] + right) * side, (sites[cell, 0] + up) * side
+            clear = x < width and y < height and clearance[int(y), int(x)] > 0
+            starts[corner, 0] = x if clear else anchors[cell, 0]
+            starts[corner, 1] = y if clear else anchors[cell, 1]
+        count = len(angles)
+        for ray in range(count):
+            flying[ray], gone[ray] = ray, 0.0
+        while count:  # all rays advance in turn, so that their memory reads overlap
+            still_flying = 0
+            for slot in range(count):
+                ray = flying[slot]
+                x = starts[ray % RAYS, 0] + gone[ray] * dx[ray]
+                y = starts[ray % RAYS, 1] + gone[ray] * dy[ray]
+                if 0 <= x < width and 0 <= y < height and gone[ray] < reach:
+                    room = clearance[np.uint32(y), np.uint32(x)]
+                    gone[ray] += max(room - 0.5, 0.0)
+                    flying[still_flying] = ray
+                    still_flying += room > 0
+            count = still_flying
+        for heading in range(HEADINGS):
+            shortest, longest = reach, 0.0
+            for ray in range(heading * RAYS, (heading + 1) * RAYS):
+                length = min(gone[ray] * strides[ray], reach)
+                shortest, longest = min(shortest, length), max(longest, length)
+            ranges[cell, 0, heading] = math.floor(255 * math.sqrt(shortest / reach))
+            ranges[cell, 1, heading] = min(math.ceil(255 * math.sqrt(longest / reach)), 255)
+    return ranges
+
+
+@njit(cache=True)
+def _distance_field(occupied: Mask, resolution: float) -> Bytes:
+    """From each pixel's centre to that of the nearest surface pixel, in DISTANCE_UNITs.
+
+    The inside of a thick wall is no surface: a scan that sinks into it is pushed back out.
+    """
+    height, width = occupied.shape
+    reach = math.ceil(255 * DISTANCE_UNIT / resolution)
+    stamp = np.empty((2 * reach + 1, 2 * reach + 1), np.uint8)
+    for row, column in np.ndindex(stamp.shape):
+        metres = math.hypot(row - reach, column - reach) * resolution
+        stamp[row, column] = min(round(metres / DISTANCE_UNIT), 255)
+    field = np.full((height, width), 255, np.uint8)
+    for row, column in np.ndindex(height, width):
+        if not occupied[row, column] or (
+            occupied[max(row - 1, 0), column]
+            and occupied[min(row + 1, height - 1), column]
+            and occupied[row, max(column - 1, 0)]
+            and occupied[row, min(column + 1, width - 1)]
+        ):
+            continue
+        for y in range(max(row - reach, 0), min(row + reach + 1, height)):
+            for x in range(max(column - reach, 0), min(column + reach + 1, width)):
+                field[y, x] = min(field[y, x], stamp[y - row + reach, x - column + reach])
+    return field
