@@ -17,7 +17,7 @@ _OFFSET = 0.37  # metres; rooms of drawn plans are centred on round numbers, so 
 def name_places(
     kinds: Sequence[str], centres: Floats, areas: Floats, taken: Iterable[str] = ()
 ) -> list[str]:
-    """A name such as `room_57` for each place, given its centre (x, y) in the map frame.
+    """A name such as `room_417` for each place, given its centre (x, y) in the map frame.
 
     The number comes from the square of the map frame that holds the centre. Counting places in
     order would pass every later name on to a neighbour whenever one room came or went. Where
@@ -34,4 +34,5 @@ def name_places(
 
 def _numbers(column: int, row: int) -> Iterator[int]:
     for attempt in count():
-        yield 1 + zlib.crc32(f"{column} {row} {attempt}".encode()) % (10 ** (2 + attempt) - 1)
+        lowest = 100 * 10**attempt
+        yield lowest + zlib.crc32(f"{column} {row} {attempt}".encode()) % (9 * lowest)

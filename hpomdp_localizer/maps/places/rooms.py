@@ -2,17 +2,30 @@
 
 from __future__ import annotations
 
-import numpy as np
 from scipy import ndimage
 from skimage.segmentation import watershed
 
 from hpomdp_localizer.arrays import Floats, Ints
+from hpomdp_localizer.maps.places.regions import Opening, Shape, merge
 from hpomdp_localizer.maps.places.space import FloorSpace
+
+_WIDEST_DOOR = 2.5  # metres
+_NARROWING = 0.8  # a door is at most this share as wide as the narrower of its two rooms
+_WIDENING = 1.15  # and the floor is this many times wider just before it and just behind it
+_SMALLEST_ROOM = 2.0  # square metres
 
 
 def find_rooms(space: FloorSpace, clearance: Floats) -> Ints:
-    """(rows, columns) each square's region, or -1."""
-    seeds, count = ndimage.label(clearance > 0.55)
-    regions = watershed(-clearance, seeds, mask=space.inside)
-    rest, _ = ndimage.label(space.inside & (regions == 0))
-    return np.where(rest > 0, rest + count, regions) - 1
+    """Grow a region from every local maximum of clearance, and merge those with no door between."""
+    summits, _ = ndimage.label(space.inside & (clearance == ndimage.maximum_filter(clearance, 3)))
+    basins = watershed(-clearance, summits, mask=space.inside) - 1
+    return merge(basins, clearance, space.step, _no_door, _nook)
+
+
+def _no_door(one: Shape, other: Shape, opening: Opening) -> bool:
+    widest = min(_WIDEST_DOOR / 2, _NARROWING * one.clearance, _NARROWING * other.clearance)
+    return opening.clearance > widest or opening.widening < _WIDENING
+
+
+def _nook(one: Shape, other: Shape, opening: Opening) -> bool:
+    return min(one.area, other.area) < _SMALLEST_ROOM

@@ -11,7 +11,7 @@ from hpomdp_localizer.arrays import Ints
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.maps.building import MAX_PLACES, Doorway, NamedPlace
 from hpomdp_localizer.maps.occupancy import OccupancyMap
-from hpomdp_localizer.maps.places.corridors import split_corridors
+from hpomdp_localizer.maps.places.corridors import find_corridors, split_corridors
 from hpomdp_localizer.maps.places.doorways import find_doorways
 from hpomdp_localizer.maps.places.naming import name_places
 from hpomdp_localizer.maps.places.own_names import apply_names
@@ -31,7 +31,8 @@ def segment(occupancy: OccupancyMap, named: Sequence[NamedPlace] = ()) -> Places
     """Divide a map at its doors, and its corridors at their corners, and name the parts."""
     space = find_floor_space(occupancy)
     clearance = space.clearance()
-    regions, is_corridor = split_corridors(space, clearance, find_rooms(space, clearance))
+    regions = split_corridors(find_rooms(space, clearance), clearance, space.step)
+    is_corridor = find_corridors(regions, clearance, space.step)
     if len(is_corridor) + len(named) > MAX_PLACES:
         raise HpomdpError(f"the map has more than {MAX_PLACES:,} places, the limit for one floor")
     kinds = ["corridor" if corridor else "room" for corridor in is_corridor]

@@ -16,7 +16,9 @@ MAX_AREA = 250_000  # square metres of free space on one floor
 _STEP = 0.1  # metres; the working grid is the multiple of the map's resolution nearest to this
 _NARROWEST = 0.3  # metres; what a small robot passes through
 _SMALLEST = 1.0  # square metres of connected floor
-_CLUTTER = 0.7  # metres; a free-standing thing no longer than this is furniture, not wall
+_PATCH = 3.0  # square metres; a smaller part needs walls round it to count as floor
+_CLUTTER = 0.85  # metres; a free-standing thing no longer than this is no wall
+_FURNITURE, _STOUT = 2.0, 0.5  # nor is one up to this long and at least this deep
 _FARTHEST = 5.0  # metres; clearance is measured up to here
 _TILE = 512  # squares
 _AROUND = np.ones((3, 3), bool)
@@ -87,9 +89,12 @@ def find_floor_space(occupancy: OccupancyMap) -> FloorSpace:
     rows, columns = (np.flatnonzero(free.any(axis=axis)) for axis in (1, 0))
     # Squares are aligned with the image, so that an edit at its edge does not shift them.
     top, left = rows[0] // scale * scale, columns[0] // scale * scale
-    clear = np.pad(_all_free(free[top : rows[-1] + 1, left : columns[-1] + 1], scale), 1)
-    clear |= _clutter(clear, _CLUTTER / step)
-    inside = _large_parts(_wide_parts(clear, max(round(_NARROWEST / step), 1)), _SMALLEST / step**2)
+    window = np.s_[top : rows[-1] + 1, left : columns[-1] + 1]
+    clear = np.pad(_whole_squares(free[window], scale), 1)
+    walls = np.pad(~_whole_squares(~occupancy.occupied[window], scale), 1)
+    clear |= _clutter(clear, step)
+    wide = ndimage.grey_opening(clear, max(round(_NARROWEST / step), 1), mode="constant")
+    inside = _real_parts(wide, walls, step)
     if not inside.any():
         raise _no_room()
     return FloorSpace(occupancy, inside, scale, (int(top), int(left)))
@@ -102,26 +107,35 @@ def _no_room() -> HpomdpError:
     )
 
 
-def _all_free(free: Mask, scale: int) -> Mask:
-    """The squares of `scale` pixels that are wholly free, so that no thin wall is lost."""
+def _whole_squares(mask: Mask, scale: int) -> Mask:
+    """The squares of `scale` pixels that lie wholly in `mask`, so that no thin wall is lost."""
     for _ in range(2):
-        whole = len(free) // scale * scale
-        free = np.logical_and.reduce([free[row:whole:scale] for row in range(scale)]).T
-    return free
+        whole = len(mask) // scale * scale
+        mask = np.logical_and.reduce([mask[row:whole:scale] for row in range(scale)]).T
+    return mask
 
 
-def _clutter(clear: Mask, longest: float) -> Mask:
-    things, _ = ndimage.label(~clear, _AROUND)
-    extents = [max(side.stop - side.start for side in box) for box in ndimage.find_objects(things)]
-    small = np.array([np.inf, *extents]) <= longest
-    small[things[0, 0]] = False
+def _clutter(clear: Mask, step: float) -> Mask:
+    """The free-standing things that are too short, or too stout, to be a piece of wall."""
+    things, count = ndimage.label(~clear, _AROUND)
+    boxes = ndimage.find_objects(things)
+    small = np.zeros(count + 1, bool)
+    for number, box in enumerate(boxes[1:], 2):  # the first is the outside
+        extent = max(side.stop - side.start for side in box) * step
+        if extent <= _CLUTTER:
+            small[number] = True
+        elif extent <= _FURNITURE:
+            points = np.argwhere(things[box] == number) * step
+            small[number] = 12 * np.linalg.eigvalsh(np.cov(points.T))[0] >= _STOUT**2
     return small[things]
 
 
-def _wide_parts(clear: Mask, width: int) -> Mask:
-    return ndimage.grey_opening(clear, width)
-
-
-def _large_parts(clear: Mask, smallest: float) -> Mask:
+def _real_parts(clear: Mask, walls: Mask, step: float) -> Mask:
+    """The connected parts that hold a robot, without the patches that stray rays leave."""
     parts, count = ndimage.label(clear)
-    return (np.bincount(parts[clear], minlength=count + 1) >= smallest)[parts]
+    areas = np.bincount(parts[clear], minlength=count + 1) * step**2
+    rim = clear & ~ndimage.minimum_filter(clear, 3)
+    walled = rim & ndimage.maximum_filter(walls, 5)
+    rims, walled_rims = (np.bincount(parts[mask], minlength=count + 1) for mask in (rim, walled))
+    plausible = (areas >= min(_PATCH, areas.max())) | (walled_rims > rims / 2)
+    return (plausible & (areas >= _SMALLEST))[parts]
