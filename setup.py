@@ -33,9 +33,11 @@ setup(
         *shared("launch"),
     ],
     install_requires=[
+        "backports.zstd; python_version < '3.14'",
         "click>=8.1",
         "jinja2>=3.0",
         "matplotlib>=3.6",
+        "networkx>=2.8",
         "numba>=0.59",
         "numpy>=1.26",
         "pillow>=9.1",
