@@ -44,7 +44,9 @@ def decoder(connection: Connection, ros1: bool) -> Callable[[bytes], Any]:
         store.get_msgdef(name)
     except (KeyError, TypesysError) as error:
         raise HpomdpError(f"the bag's definition of {name} is not whole") from error
-    return partial(store.deserialize_ros1 if ros1 else store.deserialize_cdr, typename=name)
+    if ros1:
+        return partial(store.deserialize_ros1, typename=name)
+    return partial(_decode_defined, store, name)
 
 
 @lru_cache
@@ -54,6 +56,15 @@ def standard_types(distribution: Stores = Stores.ROS2_HUMBLE) -> Typestore:
     for name, text in _VISION_MSGS.items():
         store.register(get_types_from_msg(text, name))
     return store
+
+
+def _decode_defined(store: Typestore, name: str, data: bytes) -> Any:
+    try:
+        return store.deserialize_cdr(data, name)
+    except SerdeError:  # converted bags are known to hold wrong definitions
+        if name not in standard_types().types:
+            raise
+        return _decode_standard(name, data)
 
 
 def _decode_standard(name: str, data: bytes) -> Any:

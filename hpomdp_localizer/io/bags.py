@@ -120,8 +120,8 @@ class Bag:
             )
         with self._reading(file):
             plain = self._plain(file)
-            kind = rosbag1.Reader if plain.suffix == ".bag" else rosbag2.Reader
-            reader: _Reader = self._stack.enter_context(kind(plain))
+            reader = rosbag1.Reader(plain) if plain.suffix == ".bag" else rosbag2.Reader(plain)
+            self._stack.enter_context(reader)
         self._readers.append((file, reader))
         counts = Counter({name: topic.messages for name, topic in self.topics.items()})
         for connection in reader.connections:

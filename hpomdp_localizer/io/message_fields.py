@@ -46,31 +46,22 @@ def transform_of(shift: Any, rotation: Any) -> Transform:
 
 def laser_scan_of(message: Any, min_range: float, max_range: float) -> Scan:
     """From sensor_msgs/LaserScan, narrowed to those of the two ranges that are positive."""
-    ranges = np.asarray(message.ranges, np.float32)
-    if not ranges.size:
-        raise HpomdpError("it has no ranges")
-    if not math.isfinite(message.angle_min + message.angle_increment):
-        raise HpomdpError("its angles are not finite")
-    if message.angle_increment == 0 and ranges.size > 1:
-        raise HpomdpError("its angle_increment is zero")
-    nearest, farthest = _reach(message.range_min, message.range_max)
+    ranges, farthest = np.asarray(message.ranges, np.float32), message.range_max
     if 0 < max_range < farthest:
         ranges, farthest = np.where(ranges > max_range, np.inf, ranges), max_range
-    nearest = max(nearest, min_range)
-    return Scan(ranges, message.angle_min, message.angle_increment, nearest, farthest)
+    nearest = max(0.0, message.range_min, min_range)
+    return _checked(Scan(ranges, message.angle_min, message.angle_increment, nearest, farthest))
 
 
 def range_scan_of(message: Any) -> Scan:
     """A scan of one beam, from sensor_msgs/Range."""
-    nearest, farthest = _reach(message.min_range, message.max_range)
-    return Scan(np.array([message.range], np.float32), 0.0, 0.0, nearest, farthest)
+    ranges = np.array([message.range], np.float32)
+    return _checked(Scan(ranges, 0.0, 0.0, max(0.0, message.min_range), message.max_range))
 
 
-def _reach(nearest: float, farthest: float) -> tuple[float, float]:
-    nearest = nearest if nearest > 0 else 0.0
-    if not farthest > nearest:
-        raise HpomdpError("its maximum range is not above zero and its minimum range")
-    return nearest, farthest
+def _checked(scan: Scan) -> Scan:
+    scan.checked_ranges()
+    return scan
 
 
 def velocity_of(message: Any) -> tuple[float, float, float]:

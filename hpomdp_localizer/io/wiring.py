@@ -76,6 +76,7 @@ class Wiring:
         """With the inputs that a written model's `robot:` mapping wants, and no others."""
         heard = {name: way for name, way in spec.sensors.items() if isinstance(way, TopicSensor)}
         uses_scans = len(heard) < len(spec.sensors)
+        named_actions = spec.source == "topic" and spec.has_actions
         return replace(
             self,
             scan_topics=self.scan_topics if uses_scans else (),
@@ -84,7 +85,7 @@ class Wiring:
             reading_topics={
                 name: self.reading_topics.get(name, way.topic) for name, way in heard.items()
             },
-            action_topic=self.action_topic or spec.topic if spec.source == "topic" else "",
+            action_topic=self.action_topic or spec.topic if named_actions else "",
             motion="none" if spec.source == "topic" else spec.source,
             symbol_sensors=frozenset(name for name, way in heard.items() if way.symbolic),
         )

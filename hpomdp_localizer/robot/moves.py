@@ -19,6 +19,14 @@ class Move(NamedTuple):
     size: float  # metres or radians, signed
 
 
+class Leftover(NamedTuple):
+    """Motion that has not yet made a whole move."""
+
+    own: Pose = Pose()  # in the robot's frame
+    x: float = 0.0  # along the odometry's axes
+    y: float = 0.0
+
+
 class MoveCounter:
     """Adds up odometry, and names a move each time the robot has made most of one.
 
@@ -46,6 +54,12 @@ class MoveCounter:
         if self._last and self._units.keys() & {"x", "y"}:
             return self._last.yaw
         return self._residuals.get("turn", 0.0)
+
+    @property
+    def leftover(self) -> Leftover:
+        """Where the robot is, from where its moves so far would put it."""
+        ahead, aside, _, x, y = (self._residuals.get(axis, 0.0) for axis in AXES)
+        return Leftover(Pose(ahead, aside, self.heading), x, y)
 
     def restart(self) -> None:
         """The next odometry pose is not motion."""

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -42,11 +42,13 @@ class Walls:
 
     within: float  # metres from the base
     sides: tuple[str, ...] = tuple(SIDES)
+    symbols: Mapping[str, str] = field(default_factory=dict)  # a model's names for the letters
 
     def perceive(self, scans: Sequence[Scan], heading: float) -> str:
         """A letter a side, such as "owow" in a corridor; UNSEEN where no beam falls."""
         bearings, ranges = _beams(scans, heading)
-        return "".join(self._side(np.cos(bearings - SIDES[side]), ranges) for side in self.sides)
+        letters = "".join(self._side(np.cos(bearings - SIDES[side]), ranges) for side in self.sides)
+        return self.symbols.get(letters, letters)
 
     def _side(self, cosines: Floats, ranges: Floats) -> str:
         facing = cosines >= math.cos(_SIDE_HALF_WIDTH)

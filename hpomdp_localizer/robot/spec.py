@@ -3,28 +3,29 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from hpomdp_localizer.errors import HpomdpError, unknown
+from hpomdp_localizer.files.fields import Field
 from hpomdp_localizer.robot.moves import AXES, Move
 from hpomdp_localizer.robot.percepts import SIDES, Sectors, Walls
 
 _TOPICS = {"topic": "~/action", "odometry": "", "cmd_vel": "cmd_vel"}
-_SMALLEST_MOVE = 0.01  # metres or radians
+_KEYS = {"topic": ("topic",), "odometry": ("moves",), "cmd_vel": ("topic", "moves")}
+_SMALLEST_MOVE = (0.01, 5.0)  # metres; and degrees, where less is likely to be meant as radians
 _MAX_SECTORS = 360
-# The actions of the short form, in cells and degrees.
-_USUAL_MOVES = {
+# What actions usually mean, in cells and degrees, in a model with headings and in one without.
+_TURNING_MOVES = {
     "forward": ("ahead", 1),
     "backward": ("ahead", -1),
     "turn_left": ("turn", 90),
     "turn_right": ("turn", -90),
-    "right": ("x", 1),
-    "left": ("x", -1),
-    "up": ("y", 1),
-    "down": ("y", -1),
+    "left": ("turn", 90),
+    "right": ("turn", -90),
 }
+_COMPASS_MOVES = {"right": ("x", 1), "left": ("x", -1), "up": ("y", 1), "down": ("y", -1)}
 
 
 class TopicSensor(NamedTuple):
@@ -48,106 +49,69 @@ class RobotSpec:
     has_actions: bool = True  # without any, each reading is a step of its own
 
 
-def read_spec(robot: Any, actions: Iterable[str] = (), cell: float = 1.0) -> RobotSpec:
+def read_spec(robot: Any, actions: Collection[str] = (), cell: float = 1.0) -> RobotSpec:
     """Interpret the mapping alone; `binding.spec_of` also holds it against a model.
 
     Where it gives no moves, `actions` have their usual meanings, with cells of `cell` metres.
     """
-    robot = _mapping(robot, "robot", ("actions", "sensors"))
-    keys = _mapping(robot.get("actions"), "robot.actions", ("source", "topic", "moves"))
-    source = keys.get("source", "odometry" if "moves" in keys else "topic")
-    if not isinstance(source, str) or source not in _TOPICS:
-        raise HpomdpError(f"robot.actions.source: {unknown('source', source, _TOPICS)}")
-    if source == "topic" and "moves" in keys:
-        raise HpomdpError("robot.actions.moves: moves need the source odometry or cmd_vel")
-    if source == "odometry" and "topic" in keys:
-        raise HpomdpError("robot.actions.topic: the odometry's topic is set as for a map, not here")
-    topic = _topic(keys["topic"], "robot.actions") if "topic" in keys else _TOPICS[source]
-    moves = {} if source == "topic" else _moves(keys.get("moves") or _usual_moves(actions, cell))
-    sensors = {
-        str(name): _sensor(way, f"robot.sensors.{name}")
-        for name, way in _mapping(robot.get("sensors"), "robot.sensors").items()
-    }
-    return RobotSpec(source, topic, moves, sensors)  # type: ignore[arg-type]
+    document = Field(robot or {}, Path("robot"))
+    document.allow("actions", "sensors")
+    sensors = {name: _sensor(way) for name, way in document.get("sensors", {}).entries().items()}
+    keys = document.get("actions", {})
+    source: Any = keys.get("source", "odometry" if "moves" in keys else "topic")
+    source = source.choice("source", _KEYS)
+    keys.allow("source", *_KEYS[source])
+    topic = keys.get("topic", _TOPICS[source]).text()
+    moves = {} if source == "topic" else _moves(keys.get("moves", _usual_moves(actions, cell)))
+    return RobotSpec(source, topic, moves, sensors)
 
 
-def _usual_moves(actions: Iterable[str], cell: float) -> dict[str, dict[str, float]]:
-    usual = {name: _USUAL_MOVES[name] for name in actions if name in _USUAL_MOVES}
-    if not usual:
-        raise HpomdpError("robot.actions.moves: missing; write, say, {forward: {ahead: 1.0}}")
+def _usual_moves(actions: Collection[str], cell: float) -> dict[str, dict[str, float]]:
+    meanings = _TURNING_MOVES if "forward" in actions else _COMPASS_MOVES
+    usual = {name: meanings[name] for name in actions if name in meanings}
     return {
-        name: {axis: size if axis == "turn" else size * cell}
-        for name, (axis, size) in usual.items()
+        name: {axis: size * (1 if axis == "turn" else cell)} for name, (axis, size) in usual.items()
     }
 
 
-def _moves(written: Any) -> dict[str, Move]:
+def _moves(written: Field) -> dict[str, Move]:
     moves: dict[str, Move] = {}
-    for name, motion in _mapping(written, "robot.actions.moves").items():
-        key = f"robot.actions.moves.{name}"
-        if len(_mapping(motion, key, AXES)) != 1:
-            raise HpomdpError(f"{key}: give exactly one of {', '.join(AXES)}")
-        ((axis, size),) = motion.items()
-        size = _number(size, f"{key}.{axis}")
-        move = Move(axis, math.radians(size) if axis == "turn" else size)
-        if abs(move.size) < _SMALLEST_MOVE:
-            raise HpomdpError(f"{key}.{axis}: {size:g} is too small a move")
-        for other, (other_axis, other_size) in moves.items():
-            if other_axis == axis and not math.isclose(other_size, -move.size):
-                raise HpomdpError(
-                    f"{key}: it shares an axis with {other!r}, so must be its reverse"
-                )
-        moves[str(name)] = move
+    for name, motion in written.entries().items():
+        move = _move(motion)
+        for other, (axis, size) in moves.items():
+            if axis == move.axis and not math.isclose(size, -move.size):
+                raise motion.error(f"it shares an axis with {other!r}, so it must be its reverse")
+        moves[name] = move
+    if not moves:
+        raise written.error("say what motion each action is, as in `forward: {ahead: 1.0}`")
     return moves
 
 
-def _sensor(way: Any, key: str) -> Sensor:
-    way = _mapping(way, key, ("topic", "sectors", "log", "walls_within", "sides"))
-    if "topic" in way:
-        return TopicSensor(_topic(_mapping(way, key, ("topic",))["topic"], key))
+def _move(motion: Field) -> Move:
+    motion.allow(*AXES)
+    if len(motion.entries()) != 1:
+        raise motion.error(f"give exactly one of {', '.join(AXES)}")
+    axis = next(axis for axis in AXES if axis in motion)
+    size = motion.get(axis).number()
+    if abs(size) < _SMALLEST_MOVE[axis == "turn"]:
+        raise motion.error(f"{size:g} is too small a move; sizes are in metres and degrees")
+    return Move(axis, math.radians(size) if axis == "turn" else size)
+
+
+def _sensor(way: Field) -> Sensor:
     if "sectors" in way:
-        count, log = _mapping(way, key, ("sectors", "log"))["sectors"], way.get("log", False)
-        if type(count) is not int or not 1 <= count <= _MAX_SECTORS:
-            raise HpomdpError(f"{key}.sectors: expected a whole number from 1 to {_MAX_SECTORS}")
-        if not isinstance(log, bool):
-            raise HpomdpError(f"{key}.log: expected true or false")
-        return Sectors(count, log)
+        way.allow("sectors", "log")
+        count, log = way.get("sectors").number(1, _MAX_SECTORS), way.get("log", False)
+        if not count.is_integer():
+            raise way.get("sectors").error("expected a whole number")
+        if not isinstance(log.value, bool):
+            raise log.error("expected true or false")
+        return Sectors(int(count), log.value)
     if "walls_within" in way:
-        return _walls(_mapping(way, key, ("walls_within", "sides")), key)
-    raise HpomdpError(f"{key}: give one of topic, sectors and walls_within")
-
-
-def _walls(way: Mapping[str, Any], key: str) -> Walls:
-    within, sides = _number(way["walls_within"], f"{key}.walls_within"), way.get("sides", [*SIDES])
-    if within <= 0:
-        raise HpomdpError(f"{key}.walls_within: expected a distance above zero")
-    sides = tuple(map(str, sides if isinstance(sides, list) else [sides]))
-    if not sides or len(set(sides)) < len(sides):
-        raise HpomdpError(f"{key}.sides: expected some of {', '.join(SIDES)}, each once")
-    for side in sides:
-        if side not in SIDES:
-            raise HpomdpError(f"{key}.sides: {unknown('side', side, SIDES)}")
-    return Walls(within, sides)
-
-
-def _mapping(value: Any, key: str, known: tuple[str, ...] | None = None) -> Mapping[str, Any]:
-    if value is None:
-        return {}
-    if not isinstance(value, Mapping):
-        raise HpomdpError(f"{key}: expected a mapping")
-    for name in value:
-        if known is not None and name not in known:
-            raise HpomdpError(f"{key}: {unknown('key', name, known)}")
-    return value
-
-
-def _number(value: Any, key: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < 1e6:
-        raise HpomdpError(f"{key}: expected a number, not {value!r}")
-    return float(value)
-
-
-def _topic(value: Any, key: str) -> str:
-    if not isinstance(value, str) or not value:
-        raise HpomdpError(f"{key}.topic: expected a topic's name, not {value!r}")
-    return value
+        way.allow("walls_within", "sides")
+        sides = tuple(side.choice("side", SIDES) for side in way.get("sides", [*SIDES]).items())
+        if not 0 < len(set(sides)) == len(sides):
+            raise way.get("sides").error(f"expected some of {', '.join(SIDES)}, each once")
+        return Walls(way.get("walls_within").number(0.01), sides)
+    way.allow("topic", "sectors", "walls_within")
+    return TopicSensor(way.get("topic").text())

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.robot.frame import Frame, Reading
-from hpomdp_localizer.robot.moves import MoveCounter
+from hpomdp_localizer.robot.moves import Leftover, MoveCounter
 from hpomdp_localizer.robot.spec import RobotSpec, TopicSensor
 
 NEXT = ""  # the action between two readings, in a model that has no named actions
@@ -36,6 +36,11 @@ class Stepper:
         self._counter = MoveCounter(spec.moves)
         self._offsets: dict[str, float] = {}  # the counter's, at each reading of the open step
         self.open = Step(0, None, {}, None)  # later frames may still add to it
+
+    @property
+    def leftover(self) -> Leftover:
+        """The motion since the open step's move, if actions come from odometry."""
+        return self._counter.leftover
 
     def refresh(self) -> None:
         """Let the next readings replace those of the open step."""

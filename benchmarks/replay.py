@@ -1,0 +1,100 @@
+"""Time the message path, on its own and through `hpomdp replay`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from hpomdp_localizer.files.shipped import shipped
+from hpomdp_localizer.io.bag_frames import read_frames
+from hpomdp_localizer.io.message_path import MessagePath
+from hpomdp_localizer.io.wiring import Wiring
+from hpomdp_localizer.sim.example import example_building
+from hpomdp_localizer.sim.simulator import Lidar, Simulator
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "test"))
+from support import bags
+
+HPOMDP = sys.executable, "-c", "from hpomdp_localizer.cli.main import main; main()"
+
+
+def drive(seconds: int, beams: int, scan_rate: int, odometry_rate: int) -> Iterator[Any]:
+    """The messages of a simulated drive, with the odometry on both /odom and /tf."""
+    robot = Simulator(example_building(), lidar=Lidar(beams=1), period=1 / odometry_rate)
+    yield "/tf_static", bags.EPOCH, bags.tf(bags.EPOCH, "base_link", "laser")
+    for tick, snapshot in zip(range(seconds * odometry_rate), robot.wander(), strict=False):
+        frame = bags.as_frame(snapshot)
+        yield from bags.recording([replace(frame, scans=())])
+        if tick * scan_rate % odometry_rate < scan_rate:
+            scan = bags.laser_scan(frame.nanoseconds, robot.scan(Lidar(beams=beams)))
+            yield "/scan", frame.nanoseconds, scan
+
+
+def share_of_a_core(seconds: int = 60) -> float:
+    """Of the message path alone, with messages that are already decoded."""
+    records = list(drive(seconds, 1080, 40, 100))
+    inputs = {"/" + source.topic.lstrip("/"): source for source in Wiring().inputs()}
+    path, start = MessagePath(Wiring()), time.process_time()
+    for topic, received, message in records:
+        path.receive(inputs[topic], message, received)
+    return (time.process_time() - start) / seconds
+
+
+def reading_seconds(bag: Path) -> float:
+    start = time.process_time()
+    for _ in read_frames(bag):
+        pass
+    return time.process_time() - start
+
+
+def replaying(bag: Path, map_file: Path, folder: Path, *options: str) -> str:
+    """CPU time and peak memory of the whole command, start-up included."""
+    arguments = "replay", bag, "--map", map_file, "--out", folder / "poses.csv", *options
+    with subprocess.Popen([*HPOMDP, *map(str, arguments)], stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"hpomdp replay failed on {bag}")
+    return f"{usage.ru_utime + usage.ru_stime:.1f} s, {usage.ru_maxrss / 1024:.0f} MB"
+
+
+def measure(data: Path | None, folder: Path) -> Iterator[tuple[str, str]]:
+    office = shipped("office/map.yaml")
+    if data:
+        bag = data / "bags/olin_macfirst_floor_take_2"
+        map_file = data / "maps/olin_mac_1st_floor_9_23/mac_1st_floor_9_23.yaml"
+        replaying(bag, map_file, folder)  # fills the caches
+        yield "`hpomdp replay`, TurtleBot 4 bag of 46 s", replaying(bag, map_file, folder)
+        yield "the same with `--no-picture`", replaying(bag, map_file, folder, "--no-picture")
+    for minutes in (6, 60):
+        bag = bags.write_recording(folder / f"{minutes}", drive(60 * minutes, 360, 10, 50))
+        yield f"Reading {minutes} minutes, MCAP", f"{reading_seconds(bag):.1f} s"
+        yield f"`hpomdp replay`, {minutes} minutes", replaying(bag, office, folder)
+        yield "the same with `--smooth`", replaying(bag, office, folder, "--smooth")
+    bag = bags.write_recording(folder / "sqlite3", drive(3600, 360, 10, 50), "sqlite3")
+    yield "Reading 60 minutes, sqlite3", f"{reading_seconds(bag):.1f} s"
+    yield (
+        "Message path, 1,080 beams at 40 Hz, odometry at 100 Hz",
+        f"{share_of_a_core():.2%} of a core",
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=os.environ.get("HPOMDP_DATA"))
+    data = parser.parse_args().data
+    print("| Task | CPU time, peak memory |\n|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        for task, figure in measure(data, Path(folder)):
+            print(f"| {task} | {figure} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,167 @@
+"""The localiser for written and discovered models."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hpomdp_localizer.arrays import Floats, Ints
+from hpomdp_localizer.errors import HpomdpError, unknown
+from hpomdp_localizer.geometry import Pose
+from hpomdp_localizer.model.hierarchy import Hierarchy
+from hpomdp_localizer.robot.binding import spec_of
+from hpomdp_localizer.robot.estimate import Estimate, Hypothesis
+from hpomdp_localizer.robot.frame import Frame, Reading
+from hpomdp_localizer.robot.moves import Leftover
+from hpomdp_localizer.robot.scan import Scan
+from hpomdp_localizer.robot.steps import Stepper
+from hpomdp_localizer.robot.table_layout import Layout
+from hpomdp_localizer.robot.table_run import Run, Taken, smoothed_leaders
+from hpomdp_localizer.tables.model import Model
+
+SURE = 0.95
+_VISIBLE = 1e-6  # less probability than this is not reported
+_MOST_CELLS = 20_000
+
+
+class TableLocalizer:
+    """Follows a robot through a model with table leaves, from the model's start distribution.
+
+    The model's `robot:` mapping says how frames become actions and observations.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.spec = model, spec_of(model)
+        self._layout = Layout(model)
+        self._begin(model.start.dense())
+
+    @property
+    def hierarchy(self) -> Hierarchy:
+        """Every named state, down to the cells."""
+        return self.model.hierarchy
+
+    @property
+    def layout(self) -> Floats:
+        """(leaves, 3) x, y and z in the map frame."""
+        return self._layout.points
+
+    @property
+    def belief(self) -> Floats:
+        """(leaves,) P(leaf | evidence so far)."""
+        return self._run.belief
+
+    def reset(
+        self,
+        pose: Sequence[float] | None = None,
+        *,
+        covariance: ArrayLike | None = None,
+        floor: str | None = None,
+        trust: float = 1.0,
+    ) -> None:
+        """Forget everything. The robot is near `pose` with probability `trust`, else anywhere."""
+        if pose is None:
+            known = self._layout.on_floor(floor)
+        else:
+            known = self._layout.near(pose, covariance, floor)
+        self._begin(trust * known / known.sum() + (1 - trust) / len(known))
+
+    def _begin(self, belief: Floats) -> None:
+        self._stepper = Stepper(self.spec)
+        self._run = Run(self.model, self.spec, belief, self._stepper.open)
+
+    def update(
+        self,
+        odometry: Sequence[float] | None = None,
+        scan: Scan | Sequence[Scan] | None = None,
+        readings: Mapping[str, Reading] | None = None,
+        action: str | None = None,
+    ) -> Estimate:
+        """Take what has happened: a named action or an odometry pose, then scans or readings."""
+        scans = (scan,) if isinstance(scan, Scan) else tuple(scan or ())
+        pose = None if odometry is None else Pose(*odometry)
+        return self.advance(Frame(0, pose, scans, readings or {}, action))
+
+    def advance(self, frame: Frame) -> Estimate:
+        """Take a frame. If it raises HpomdpError, the belief is as it was."""
+        self._take(frame)
+        leaf = int(self.belief.argmax())
+        return self._estimate(leaf, self.belief[leaf], self._stepper.leftover, self._run.open.fits)
+
+    def cue(self, likelihoods: Mapping[str, float]) -> None:
+        """Take a hint: how likely it is in each named place, floor or cell."""
+        self._take(Frame(0, None, cue=likelihoods))
+
+    def restart_odometry(self) -> None:
+        """Do not take the jump to the next odometry pose for motion."""
+        self._take(Frame(0, None, restarted=True))
+
+    def refresh(self) -> None:
+        """Weigh the next readings in place of the last, even if the robot has not moved."""
+        self._stepper.refresh()
+
+    def smooth(self, frames: Iterable[Frame]) -> list[Estimate]:
+        """The estimate at each frame given them all. A frame that is refused adds nothing."""
+        start, steps, marks = self._run.before, [], []
+        for frame in frames:
+            with suppress(HpomdpError):
+                steps += self._take(frame)
+            marks.append((len(steps), self._stepper.leftover))
+        steps.append(self._run.open)
+        leaders = smoothed_leaders(self.model, self.spec, start, steps)
+        return [self._estimate(*leaders[at], leftover, steps[at].fits) for at, leftover in marks]
+
+    def place_at(self, x: float, y: float, floor: str | None = None) -> str | None:
+        """The path of the place whose cell is nearest to a point, if cells have positions."""
+        if not self._layout.placed.any():
+            return None
+        return self._layout.place(int(self._layout.near((x, y, 0.0), None, floor).argmax()))
+
+    def place_belief(self) -> dict[str, float]:
+        """The probability of each floor, place and cell that has any, likeliest first."""
+        totals = self.hierarchy.marginals(self.belief)
+        return {self.hierarchy.paths[state]: float(totals[state]) for state in _likeliest(totals)}
+
+    def cell_belief(self) -> Floats:
+        """(cells, 4) x, y and z in the map frame, and probability, of each likely cell."""
+        headings = self.model.tree.n_headings
+        totals = self.belief.reshape(-1, headings).sum(axis=1)
+        cells = _likeliest(totals)
+        return np.column_stack([self.layout[cells * headings], totals[cells]])
+
+    def hypotheses(self, count: int = 5) -> list[Hypothesis]:
+        """The likeliest leaves, likeliest first."""
+        leftover = self._stepper.leftover
+        leaves = _likeliest(self.belief)[:count].tolist()
+        return [self._layout.hypothesis(leaf, self.belief[leaf], leftover) for leaf in leaves]
+
+    def _take(self, frame: Frame) -> list[Taken]:
+        """Returns the steps that the frame closes."""
+        self._check(frame)
+        hint = None if frame.cue is None else self.hierarchy.cue_likelihoods(frame.cue)
+        steps = [*self._stepper.advance(frame), self._stepper.open]
+        closed = [self._run.move_on(step) for step in steps[1:]]
+        self._run.revise(steps[-1], hint)
+        return closed
+
+    def _check(self, frame: Frame) -> None:
+        if frame.odometry is not None and not math.isfinite(sum(frame.odometry)):
+            raise HpomdpError("odometry is not finite")
+        if frame.action is not None and frame.action not in self.model.actions:
+            raise HpomdpError(unknown("action", frame.action, self.model.actions))
+        for scan in frame.scans:
+            scan.checked_ranges()
+        if frame.readings:
+            self.model.step(None, frame.readings)
+
+    def _estimate(self, leaf: int, probability: float, leftover: Leftover, fits: bool) -> Estimate:
+        leader = self._layout.hypothesis(leaf, probability, leftover)
+        return Estimate(*leader, localized=fits and leader.probability >= SURE)
+
+
+def _likeliest(probabilities: Floats) -> Ints:
+    visible = np.flatnonzero(probabilities >= min(_VISIBLE, probabilities.max()))
+    return visible[np.argsort(-probabilities[visible], kind="stable")[:_MOST_CELLS]]

@@ -1,0 +1,129 @@
+"""Filtering and smoothing a robot's steps through a written model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hpomdp_localizer.arrays import Floats
+from hpomdp_localizer.inference.filtering import Filter
+from hpomdp_localizer.inference.smoothing import smooth
+from hpomdp_localizer.model.operator import Block
+from hpomdp_localizer.robot.binding import encode
+from hpomdp_localizer.robot.spec import RobotSpec
+from hpomdp_localizer.robot.steps import Step
+from hpomdp_localizer.tables.model import Model
+
+_MEMORY = 0.7  # the share of a step's surprise that is left after the next step
+_TOO_SURPRISED = 3.0  # nats
+_FAINTEST = 1e-30  # however many cues speak against a state
+
+
+class Taken(NamedTuple):
+    """A step, the cues that came during it, and how it went."""
+
+    step: Step
+    hint: Floats | None = None  # (states,) the product of the cues' likelihoods
+    surprise: float = 0.0  # nats by which knowing nothing would have explained recent steps better
+    carried: bool = False  # its readings were impossible where the robot could have gone
+
+    @property
+    def fits(self) -> bool:
+        """Whether the recent readings agree with the belief."""
+        return self.surprise < _TOO_SURPRISED
+
+
+class _StepOperator:
+    """A model's operator, on lists of `Taken` and from a start of the caller's choosing."""
+
+    def __init__(self, model: Model, spec: RobotSpec, start: Floats) -> None:
+        self._model, self._spec, self._start = model, spec, start
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._model.operator, name)
+
+    def push(self, before: Floats | None, steps: Sequence[Taken], *, best: bool = False) -> Block:
+        hierarchy, hints = self._model.hierarchy, None
+        if any(taken.hint is not None for taken in steps):
+            none = np.ones(len(hierarchy.paths))
+            hints = np.array([none if taken.hint is None else taken.hint for taken in steps])
+            hints = hints[:, hierarchy.owners]
+        encoded = encode(self._model, self._spec, [taken.step for taken in steps], hints)
+        return self._model.operator.push(
+            self._start if before is None else before, encoded, best=best
+        )
+
+
+class Run:
+    """A filter whose last step is still open: each new reading has that step taken again."""
+
+    def __init__(self, model: Model, spec: RobotSpec, start: Floats, step: Step) -> None:
+        self._model, self._spec = model, spec
+        self.before = self.belief = start  # (leaves,) before and after the open step
+        self.open = Taken(step)
+        self._surprise_before = 0.0
+
+    def move_on(self, step: Step) -> Taken:
+        """Close the open step, which is returned, and open `step`."""
+        closed = self.open
+        self.before, self._surprise_before = self.belief, closed.surprise
+        self._weigh(Taken(step))
+        return closed
+
+    def revise(self, step: Step, hint: Floats | None) -> None:
+        """Give the open step other readings, or one more cue."""
+        if hint is not None and self.open.hint is not None:
+            hint = hint * self.open.hint
+            hint = np.maximum(hint / hint.max(), _FAINTEST)
+        if hint is not None or step is not self.open.step:
+            self._weigh(Taken(step, self.open.hint if hint is None else hint))
+
+    def _weigh(self, taken: Taken) -> None:
+        here = self._filter(self.before, taken)
+        surprise = self._surprise_before
+        if taken.step.observation:
+            anywhere = self._filter(_anywhere(self._model), _in_place(taken))
+            if here.log_likelihood > -np.inf:
+                surprise = max(
+                    _MEMORY * surprise + anywhere.log_likelihood - here.log_likelihood, 0
+                )
+            else:
+                surprise = _TOO_SURPRISED
+                if anywhere.log_likelihood > -np.inf:
+                    here, taken = anywhere, taken._replace(carried=True)
+                else:  # no state gives these readings, so they say nothing
+                    taken = taken._replace(step=taken.step._replace(observation={}))
+                    here = self._filter(self.before, taken)
+        self.belief, self.open = np.asarray(here.belief), taken._replace(surprise=surprise)
+
+    def _filter(self, before: Floats, taken: Taken) -> Filter:
+        running = Filter(_StepOperator(self._model, self._spec, before))
+        running.advance([taken])
+        return running
+
+
+def smoothed_leaders(
+    model: Model, spec: RobotSpec, start: Floats, steps: list[Taken]
+) -> list[tuple[int, float]]:
+    """The likeliest leaf at each step given all of them, and its probability."""
+    leaders = [(0, 0.0)] * len(steps)
+    breaks = sorted({0, len(steps), *(at for at, taken in enumerate(steps) if taken.carried)})
+    for first, end in pairwise(breaks):
+        part = steps[first:end]
+        if part[0].carried:
+            start, part[0] = _anywhere(model), _in_place(part[0])
+        for offset, posteriors, _ in smooth(_StepOperator(model, spec, start), part):
+            for at, posterior in enumerate(posteriors, first + offset):
+                leaders[at] = int(posterior.argmax()), float(posterior.max())
+    return leaders
+
+
+def _anywhere(model: Model) -> Floats:
+    return np.full(model.n_states, 1 / model.n_states)
+
+
+def _in_place(taken: Taken) -> Taken:
+    return taken._replace(step=taken.step._replace(action=None))

@@ -1,0 +1,253 @@
+import gc
+import math
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support import bags
+
+from hpomdp_localizer.geometry import Pose
+from hpomdp_localizer.io.message_path import MessagePath
+from hpomdp_localizer.io.wiring import Wiring
+from hpomdp_localizer.robot.frame import SECOND
+from hpomdp_localizer.robot.scan import Scan
+
+SCAN = Scan(np.array([1.0, 2.0, 8.0]), -1.0, 1.0, 0.1, 10.0)
+BEAM = Scan(np.array([1.0]), 0.0, 0.0, 0.1, 4.0)
+
+
+def ns(seconds):
+    return bags.EPOCH + round(seconds * SECOND)
+
+
+class Robot:
+    """Sends messages down a path, at times in seconds, and keeps what comes out."""
+
+    def __init__(self, mount=Pose(), **wiring):
+        self.frames, self.warnings = [], []
+        self.path = MessagePath(Wiring(**wiring), self.warnings.append)
+        self._inputs = {source.topic: source for source in self.path.wiring.inputs()}
+        if mount:
+            self.mount("laser", mount)
+
+    def send(self, topic, message, time=0.0):
+        self.frames += self.path.receive(self._inputs[topic], message, ns(time))
+
+    def mount(self, frame, pose=Pose(), parent="base_link"):
+        self.send("/tf_static", bags.tf(0, parent, frame, pose))
+
+    def odom(self, time, *pose):
+        self.send("odom", bags.odometry(ns(time), Pose(*pose)), time)
+
+    def tf(self, time, *pose, child="base_link"):
+        self.send("/tf", bags.tf(ns(time), "odom", child, Pose(*pose)), time)
+
+    def scan(self, time, topic="scan", frame="laser", skew=0.0):
+        self.send(topic, bags.laser_scan(ns(time + skew), SCAN, frame), time)
+
+    def drive(self, start, stop, **scan):
+        for time in np.arange(start, stop, 0.1).tolist():
+            self.odom(time, time)
+            self.scan(time, **scan)
+
+    def state(self, time):
+        return self.path.health(ns(time)).state
+
+
+def test_a_scan_waits_for_odometry_and_is_placed_between_two_poses():
+    robot = Robot(Pose(0.2, 0.0, 1.0))
+    robot.odom(0.0, 1.0, 0.0, 3.0)
+    robot.scan(0.075)
+    assert not robot.frames
+    robot.odom(0.1, 1.1, 0.0, -3.0)
+    (frame,) = robot.frames
+    assert frame.nanoseconds == ns(0.075)
+    assert frame.odometry == pytest.approx((1.075, 0.0, -3.0 - (math.tau - 6) / 4))
+    assert frame.scans[0].mount == pytest.approx((0.2, 0.0, 1.0))
+
+
+def test_fast_odometry_is_extrapolated_rather_than_waited_for():
+    robot = Robot()
+    robot.odom(0.0, 1.0)
+    robot.odom(0.01, 1.01)
+    robot.scan(0.015)
+    assert robot.frames[0].odometry.x == pytest.approx(1.015)
+
+
+def test_tf_comes_before_the_topic_which_stands_in_when_tf_stops():
+    robot = Robot()
+    for time in range(6):
+        robot.odom(time, 10.0 + time)
+        if time < 3:
+            robot.tf(time, time)
+        robot.scan(time)
+    assert [frame.odometry.x for frame in robot.frames] == [0, 1, 2, 13, 14, 15]
+    assert [frame.restarted for frame in robot.frames] == [0, 0, 0, 1, 0, 0]
+
+
+def test_no_motion_is_lost_between_two_sources_that_agree():
+    robot = Robot()
+    for time in range(0, 12, 2):
+        robot.odom(time, time)
+        for send in (robot.scan, robot.tf) if time % 4 else (robot.tf, robot.scan):
+            send(*([time] if send == robot.scan else [time, time]))
+    assert [frame.odometry.x for frame in robot.frames] == list(range(0, 12, 2))
+    assert not any(frame.restarted for frame in robot.frames)
+
+
+def test_the_pose_is_that_of_the_base_frame_asked_for():
+    robot = Robot(Pose(0.3), base_frame="/base_link")
+    robot.mount("base_link", Pose(0.1), parent="base_footprint")
+    robot.send("/tf", bags.tf(ns(0), "map", "odom", Pose(50.0, 50.0)))
+    robot.tf(0, 1.0, 0.0, math.pi / 2, child="base_footprint")
+    robot.scan(0)
+    assert robot.frames[0].odometry == pytest.approx((1.0, 0.1, math.pi / 2))
+    assert robot.frames[0].scans[0].mount == pytest.approx((0.3, 0.0, 0.0))
+    assert (robot.path.odom_frame, robot.path.base_frame) == ("odom", "base_link")
+
+
+def test_another_robots_odometry_is_left_alone():
+    robot = Robot(None)
+    robot.mount("b/laser", parent="b/base_link")
+    for name, x in (("a", 1.0), ("b", 2.0)):
+        robot.send("/tf", bags.tf(ns(0), f"{name}/odom", f"{name}/base_link", Pose(x)))
+    robot.scan(0, frame="b/laser")
+    assert (robot.frames[0].odometry.x, robot.path.odom_frame) == (2.0, "b/odom")
+
+
+def test_a_second_lidar_is_moved_to_the_pose_of_the_first():
+    robot = Robot(scan_topics=("scan", "rear"))
+    robot.mount("rear", Pose(-0.5, 0.0, 3.0))
+    robot.odom(0.0, 1.0)
+    robot.odom(0.1, 1.1)
+    robot.scan(0.0, "rear", "rear")
+    robot.scan(0.1)
+    mounts = [scan.mount for scan in robot.frames[-1].scans]
+    assert np.array(mounts) == pytest.approx(np.array([(-0.6, 0.0, 3.0), (0.0, 0.0, 0.0)]))
+
+
+def test_a_lidar_with_no_frame_does_not_hold_up_the_other():
+    robot = Robot(scan_topics=("scan", "rear"))
+    robot.scan(0.0, "rear", "rear")
+    robot.drive(0, 0.25)
+    assert len(robot.frames) == 3
+    assert robot.state(0.2) == "missing frame"
+
+
+def test_a_ring_makes_one_frame_a_round():
+    robot = Robot(None, scan_topics=(), range_topics=("ring",))
+    for sensor in range(4):
+        robot.mount(f"sonar_{sensor}", Pose(yaw=sensor - 2.0))
+    for tick in range(13):
+        robot.odom(tick / 40)
+        robot.send("ring", bags.sonar(ns(tick / 40), BEAM, f"sonar_{tick % 4}"), tick / 40)
+    assert [len(frame.scans) for frame in robot.frames] == [1, 4, 4, 4]
+    assert [scan.mount.yaw for scan in robot.frames[-1].scans] == pytest.approx([-2, -1, 0, 1])
+
+
+def test_a_sensor_that_looks_at_the_floor_is_skipped():
+    robot = Robot(None)
+    downward = bags.tf(0, "base_link", "laser")
+    downward.transforms[0].transform.rotation.y = 1.0
+    robot.send("/tf_static", downward)
+    robot.drive(0, 0.2)
+    assert not robot.frames
+    assert robot.warnings == ["skipped a message on scan: its frame 'laser' is not level"]
+
+
+def test_the_laser_range_limits_narrow_a_scan():
+    robot = Robot(laser_min_range=1.5, laser_max_range=5.0)
+    robot.drive(0, 0.1)
+    (scan,) = robot.frames[0].scans
+    assert (scan.range_min, scan.range_max, list(scan.ranges)) == (1.5, 5.0, [1, 2, math.inf])
+
+
+def test_a_vector_goes_with_the_next_scan_or_alone_once_scans_stop():
+    robot = Robot(reading_topics={"compass": "mag"})
+    field = bags.header(0, ""), bags.vector3(1, math.inf, 3), np.ones(9)
+    robot.drive(0, 0.1)
+    robot.send("mag", bags.message("sensor_msgs/MagneticField", *field))
+    robot.drive(0.1, 0.25)
+    robot.odom(5.0, 0.5)
+    robot.send("mag", bags.array([4, 5, 6]), 5.0)
+    assert [list(frame.readings) for frame in robot.frames] == [[], ["compass"], [], ["compass"]]
+    np.testing.assert_equal(robot.frames[1].readings["compass"], [1, np.nan, 3])
+    assert (robot.frames[-1].scans, robot.frames[-1].odometry.x) == ((), 0.5)
+
+
+@pytest.mark.parametrize("stamp", [None, 5], ids=["Twist", "TwistStamped"])
+def test_velocity_commands_stand_in_for_odometry_until_they_run_out(stamp):
+    robot = Robot(None, scan_topics=(), motion="cmd_vel", cmd_vel_topic="cmd_vel")
+    for tick in range(16):
+        robot.send("cmd_vel", bags.twist(1.0, 1.0, stamp), tick / 10)
+    robot.send("cmd_vel", bags.twist(stamp=stamp), 60.0)
+    on_the_circle = math.sin(2.0), 1 - math.cos(2.0), 2.0
+    assert robot.frames[-1].odometry == pytest.approx(on_the_circle, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("poses", "jumps"),
+    [
+        ([(0.3, 0, 0), (0.31, 0, 0), (0, 0, 0)], True),
+        ([(0, 0, 1.0), (0, 0, 1.01), (0, 0, 0)], True),
+        ([(5, 5, 0), (5.1, 5, 0), (9, 9, 0)], True),
+        ([(-0.2, 0, 0), (-0.1, 0, 0), (0, 0, 0)], False),
+    ],
+    ids=["back to zero", "heading back to zero", "far away", "driving through zero"],
+)
+def test_a_jump_of_the_odometry_is_told_from_motion(poses, jumps):
+    robot = Robot()
+    for tick, pose in enumerate(poses):
+        robot.odom(tick / 10, *pose)
+    for time in (0.1, 0.15, 0.2):
+        robot.scan(time)
+    assert [frame.restarted for frame in robot.frames] == [False, False, jumps]
+    assert (robot.frames[1].odometry == robot.frames[0].odometry) == jumps
+
+
+def test_one_stamp_far_in_the_future_does_not_stop_the_scans():
+    robot = Robot()
+    robot.drive(0, 1)
+    robot.scan(1.0, skew=1e6)
+    robot.drive(1.1, 2)
+    assert robot.frames[-1].stamp == pytest.approx(ns(1.9) / SECOND, abs=1e-3)
+
+
+def test_health_tells_the_faults_apart():
+    silent, lost, blind, well = Robot(), Robot(), Robot(None), Robot()
+    silent.odom(0)
+    lost.scan(0)
+    blind.drive(0, 1)
+    well.drive(0, 1)
+    assert [robot.state(1) for robot in (silent, lost, blind, well)] == [
+        "no scans",
+        "no odometry",
+        "missing frame",
+        "ok",
+    ]
+    assert "'base_link' to 'laser'" in blind.path.health(ns(1)).detail
+    assert well.state(10) == "no scans"
+
+
+@pytest.mark.parametrize("skew", [-3600, -3, 3, 3600])
+def test_health_sees_skewed_clocks(skew):
+    robot = Robot()
+    robot.drive(0, 8, skew=skew)
+    state, detail = robot.path.health(ns(8))
+    assert state == "skewed clocks"
+    assert f"{abs(skew)}.0 s {'ahead of' if skew > 0 else 'behind'}" in detail
+
+
+@pytest.mark.parametrize("frame", ["laser", "unknown"])
+def test_memory_stays_flat(frame):
+    robot, blocks = Robot(), []
+    odometry, scan = bags.odometry(0, Pose(1.0)), bags.laser_scan(0, SCAN, frame)
+    for tick in range(3 * 2048):
+        robot.send("odom", replace(odometry, header=bags.header(ns(tick), "odom")))
+        robot.send("scan", replace(scan, header=bags.header(ns(tick), frame)))
+        robot.frames.clear()
+        if tick % 2048 == 2047:
+            gc.collect()
+            blocks.append(sys.getallocatedblocks())
+    assert blocks[2] - blocks[1] < 200
