@@ -1,0 +1,102 @@
+"""A sensor that reports one of a few symbols."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hpomdp_localizer.arrays import Floats, Ints, Mask
+from hpomdp_localizer.errors import HpomdpError, unknown
+
+MISSING = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Categorical:
+    """An `Emission` over symbols. A reading is a position in `symbols`, or `MISSING`."""
+
+    symbols: tuple[str, ...]
+    probabilities: Floats  # (densities, symbols); a zero stays zero under learning
+    fixed: Mask | bool = False  # (densities,) or one for all
+    pseudo_counts: Floats | None = None  # (densities, symbols) of a Dirichlet prior
+
+    def __post_init__(self) -> None:
+        rows = np.asarray(self.probabilities, float)
+        if rows.ndim != 2 or rows.shape[1] != len(self.symbols):
+            raise HpomdpError(f"{len(self.symbols)} symbols, but probabilities of {rows.shape}")
+        if not ((rows >= 0).all() and np.allclose(rows.sum(axis=1), 1)):
+            raise HpomdpError("each density's probabilities must be positive or 0, and sum to 1")
+        object.__setattr__(self, "symbols", tuple(map(str, self.symbols)))
+        object.__setattr__(self, "probabilities", rows)
+
+    def __len__(self) -> int:
+        return len(self.probabilities)
+
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        return {symbol: code for code, symbol in enumerate(self.symbols)}
+
+    @cached_property
+    def _logs(self) -> Floats:
+        """(symbols + 1, densities), with a last row of zeros for `MISSING` to pick."""
+        with np.errstate(divide="ignore"):
+            return np.vstack([np.log(self.probabilities.T), np.zeros(len(self))])
+
+    @property
+    def n_parameters(self) -> int:
+        free = np.count_nonzero(self.probabilities, axis=1) - 1
+        return int(np.where(self.fixed, 0, free).sum())
+
+    @property
+    def log_prior(self) -> float:
+        if self.pseudo_counts is None:
+            return 0.0
+        used = self.pseudo_counts > 0
+        return float(self.pseudo_counts[used] @ np.log(self.probabilities[used]))
+
+    def encode(self, values: Any) -> Ints:
+        return np.array([self._code(value) for value in values], np.int64)
+
+    def _code(self, value: Any) -> int:
+        code = self._codes.get(str(value))
+        if code is not None:
+            return code
+        if value is None or (isinstance(value, float | np.floating) and np.isnan(value)):
+            return MISSING
+        raise HpomdpError(unknown("symbol", str(value), self.symbols))
+
+    def decode(self, readings: Ints) -> list[str | None]:
+        names = (*self.symbols, None)
+        return [names[code] for code in readings.tolist()]
+
+    def log_likelihoods(self, readings: Ints) -> Floats:
+        return self._logs[readings]
+
+    def collect(self, readings: Ints, weights: Floats) -> Floats:
+        counts = np.zeros(self._logs.shape)
+        for code in np.unique(readings):
+            counts[code] = weights[readings == code].sum(axis=0)
+        return counts[:MISSING].T
+
+    def maximize(self, statistics: Floats) -> Categorical:
+        counts = statistics if self.pseudo_counts is None else statistics + self.pseudo_counts
+        totals = counts.sum(axis=1)
+        learned = (totals > 0) & np.logical_not(self.fixed)
+        probabilities = self.probabilities.copy()
+        probabilities[learned] = counts[learned] / totals[learned, None]
+        return replace(self, probabilities=probabilities)
+
+    def with_prior(self, weight: float) -> Categorical:
+        return replace(self, pseudo_counts=weight * self.probabilities if weight else None)
+
+    def take(self, densities: Ints) -> Categorical:
+        fixed = np.broadcast_to(self.fixed, len(self))[densities]
+        prior = None if self.pseudo_counts is None else self.pseudo_counts[densities]
+        return Categorical(self.symbols, self.probabilities[densities], fixed, prior)
+
+    def sample(self, densities: Ints, rng: np.random.Generator) -> Ints:
+        cumulative = self.probabilities[densities].cumsum(axis=1)
+        return (cumulative <= rng.random((len(densities), 1)) * cumulative[:, -1:]).sum(axis=1)

@@ -1,0 +1,267 @@
+"""A sensor that reports a vector."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from hpomdp_localizer.arrays import Floats, Ints, Mask
+from hpomdp_localizer.errors import HpomdpError
+
+Form = Literal["diagonal", "full", "tied"]
+FORMS = ("diagonal", "full", "tied")
+DEFAULT_FLOOR = 1e-4  # of each channel's smallest variance at the outset
+MAX_READING = 1e100  # its square must be a number too
+_UNSEEN = 1e-10  # readings: with less weight than this, moments are rounding noise
+_LOG_TAU = math.log(math.tau)
+
+
+class GaussianPrior(NamedTuple):
+    """Imagined readings: `weight` of them from each of these densities."""
+
+    weight: float
+    means: Floats
+    covariances: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussian:
+    """An `Emission` over vectors. Readings are (steps, channels), NaN where missing.
+
+    Covariances are raised to the floor on construction, so that no density can collapse.
+    """
+
+    means: Floats  # (densities, channels)
+    covariances: Floats  # diagonal: as `means`; full: a matrix a density; tied: one matrix
+    form: Form = "diagonal"
+    floor: Floats | float | None = None  # (channels,) the least variance
+    fixed: Mask | bool = False  # (densities,) or one for all
+    prior: GaussianPrior | None = None
+
+    def __post_init__(self) -> None:
+        means, covariances = np.asarray(self.means, float), np.asarray(self.covariances, float)
+        variances = _checked_variances(means, covariances, self.form)
+        floor = DEFAULT_FLOOR * variances.min(axis=0) if self.floor is None else self.floor
+        floor = np.broadcast_to(np.asarray(floor, float), means.shape[1])
+        if not (floor > 0).all():
+            raise HpomdpError("variances and their floor must be positive")
+        object.__setattr__(self, "means", means)
+        object.__setattr__(self, "floor", floor)
+        object.__setattr__(self, "covariances", _floored(covariances, floor, self.form))
+
+    def __len__(self) -> int:
+        return len(self.means)
+
+    @property
+    def channels(self) -> int:
+        """The length of a reading."""
+        return self.means.shape[1]
+
+    @property
+    def n_parameters(self) -> int:
+        free = int(self._free.sum())
+        pairs = self.channels * (self.channels + 1) // 2
+        spread = {
+            "diagonal": free * self.channels,
+            "full": free * pairs,
+            "tied": self._free.all() * pairs,
+        }
+        return free * self.channels + int(spread[self.form])
+
+    @property
+    def log_prior(self) -> float:
+        if self.prior is None:
+            return 0.0
+        weight, means, covariances = self.prior
+        offsets = means - self.means
+        if self.form == "diagonal":
+            cost = np.log(self.covariances) + (covariances + offsets**2) / self.covariances
+        else:
+            misfit = np.linalg.solve(self._matrices, covariances + _outer(offsets))
+            cost = np.linalg.slogdet(self._matrices)[1] + np.trace(misfit, axis1=1, axis2=2)
+        return -0.5 * weight * float(cost.sum())
+
+    @property
+    def _free(self) -> Mask:
+        return ~np.broadcast_to(self.fixed, len(self))
+
+    @property
+    def _matrices(self) -> Floats:
+        """(densities, channels, channels), for the full and tied forms."""
+        return np.broadcast_to(self.covariances, (len(self), self.channels, self.channels))
+
+    @cached_property
+    def _centre(self) -> Floats:
+        """Moments are taken about this, so that a large offset costs no precision."""
+        return self.means.mean(axis=0)
+
+    def encode(self, values: Any) -> Floats:
+        try:
+            if not isinstance(values, np.ndarray) or values.dtype == object:
+                gap = np.full(self.channels, np.nan)
+                values = [gap if value is None else np.ravel(value) for value in values]
+            readings = np.asarray(values, float).reshape(len(values), self.channels)
+        except (TypeError, ValueError) as error:
+            raise HpomdpError(f"each reading must be {self.channels} number(s)") from error
+        if (np.abs(readings) > MAX_READING).any():
+            raise HpomdpError("a reading is infinite or huge; give NaN for a missing one")
+        return readings
+
+    def decode(self, readings: Floats) -> Floats:
+        return readings
+
+    def log_likelihoods(self, readings: Floats) -> Floats:
+        if self.form == "diagonal":
+            return self._powers(readings) @ self._coefficients
+        result = np.zeros((len(readings), len(self)))
+        for steps, seen in _patterns(readings):
+            values = readings[steps][:, seen]
+            roots = np.linalg.cholesky(self._matrices[:, seen][:, :, seen])
+            constants = 2 * np.log(roots.diagonal(0, 1, 2)).sum(axis=1) + seen.sum() * _LOG_TAU
+            for density, whiten in enumerate(np.linalg.inv(roots)):
+                white = (values - self.means[density, seen]) @ whiten.T
+                distances = np.einsum("tc,tc->t", white, white)
+                result[steps, density] = -0.5 * (distances + constants[density])
+        return result
+
+    def _powers(self, readings: Floats) -> Floats:
+        """(steps, 3 * channels) centred readings to the powers 0, 1 and 2; zero where missing."""
+        powers = np.empty((3, self.channels, len(readings)))
+        np.subtract(readings.T, self._centre[:, None], out=powers[1])
+        missing = np.isnan(powers[1])
+        powers[0] = ~missing
+        powers[1][missing] = 0.0
+        np.square(powers[1], out=powers[2])
+        return powers.reshape(3 * self.channels, -1).T
+
+    @cached_property
+    def _coefficients(self) -> Floats:
+        """(3 * channels, densities) a diagonal log density, as a polynomial in `_powers`."""
+        means, variances = self.means - self._centre, self.covariances
+        constant = -0.5 * (_LOG_TAU + np.log(variances) + means**2 / variances)
+        return np.hstack([constant, means / variances, -0.5 / variances]).T
+
+    def collect(self, readings: Floats, weights: Floats) -> Floats:
+        """Moments about `_centre`: of each channel if diagonal, else of (1, *channels) jointly."""
+        if self.form == "diagonal":
+            return (self._powers(readings).T @ weights).T.reshape(len(self), 3, self.channels)
+        moments = np.zeros((len(self), self.channels + 1, self.channels + 1))
+        for steps, seen in _patterns(readings):
+            values = np.column_stack([np.ones(len(steps)), readings[steps] - self._centre])
+            for density, weight in enumerate(weights[steps].T):
+                if not seen.all():
+                    moments[density, 1:, 1:] += weight.sum() * self._fill(
+                        values[:, 1:], seen, density
+                    )
+                moments[density] += (values.T * weight) @ values
+        return moments
+
+    def _fill(self, centred: Floats, seen: Mask, density: int) -> Floats:
+        """Put expectations in the unseen channels; return the covariance that remains."""
+        mean, matrix = self.means[density] - self._centre, self._matrices[density]
+        gain = np.linalg.solve(matrix[seen][:, seen], matrix[seen])
+        centred[:, ~seen] = mean[~seen] + (centred[:, seen] - mean[seen]) @ gain[:, ~seen]
+        return matrix - matrix[:, seen] @ gain
+
+    def maximize(self, statistics: Floats) -> Gaussian:
+        if self.form == "diagonal":
+            weights, sums, squares = statistics.transpose(1, 0, 2)
+        else:
+            weights, sums, squares = (
+                statistics[:, 0, :1],
+                statistics[:, 0, 1:],
+                statistics[:, 1:, 1:],
+            )
+        square = np.square if self.form == "diagonal" else _outer
+        if self.prior is not None:
+            weight, centred = self.prior.weight, self.prior.means - self._centre
+            weights, sums = weights + weight, sums + weight * centred
+            squares = squares + weight * (self.prior.covariances + square(centred))
+        learned = (weights > _UNSEEN) & self._free[:, None]
+        weights = np.where(learned, weights, 1.0)
+        means = np.where(learned, sums / weights + self._centre, self.means)
+        if self.form == "diagonal":
+            covariances = np.where(
+                learned, squares / weights - square(sums / weights), self.covariances
+            )
+        else:
+            scatter = squares - weights[:, None] * square(sums / weights)
+            covariances = self._matrices_from(scatter, weights[:, 0], learned[:, 0])
+        return replace(self, means=means, covariances=covariances)
+
+    def _matrices_from(self, scatter: Floats, weights: Floats, learned: Mask) -> Floats:
+        scatter = (scatter + scatter.swapaxes(1, 2)) / 2
+        if self.form == "full":
+            return np.where(
+                learned[:, None, None], scatter / weights[:, None, None], self.covariances
+            )
+        if learned.any() and self._free.all():  # one fixed density fixes the matrix that all share
+            return scatter[learned].sum(axis=0) / weights[learned].sum()
+        return self.covariances
+
+    def with_prior(self, weight: float) -> Gaussian:
+        prior = GaussianPrior(weight, self.means, self.covariances) if weight else None
+        return replace(self, prior=prior)
+
+    def take(self, densities: Ints) -> Gaussian:
+        matrices = slice(None) if self.form == "tied" else densities
+        prior = self.prior
+        if prior is not None:
+            prior = GaussianPrior(prior.weight, prior.means[densities], prior.covariances[matrices])
+        means, fixed = self.means[densities], ~self._free[densities]
+        return Gaussian(means, self.covariances[matrices], self.form, self.floor, fixed, prior)
+
+    def sample(self, densities: Ints, rng: np.random.Generator) -> Floats:
+        noise = rng.standard_normal((len(densities), self.channels))
+        if self.form == "diagonal":
+            return self.means[densities] + noise * np.sqrt(self.covariances[densities])
+        for density in np.unique(densities):
+            noise[densities == density] @= np.linalg.cholesky(self._matrices[density]).T
+        return self.means[densities] + noise
+
+
+def _checked_variances(means: Floats, covariances: Floats, form: Form) -> Floats:
+    """(any, channels) the variances within `covariances`, if these suit `means`."""
+    if form not in FORMS or means.ndim != 2 or not means.size:
+        raise HpomdpError(f"a Gaussian needs means (densities, channels) and a form of {FORMS}")
+    count, channels = means.shape
+    shape = {"diagonal": (count,), "full": (count, channels), "tied": (channels,)}[form]
+    if covariances.shape != (*shape, channels):
+        raise HpomdpError(
+            f"{form} covariances must be {(*shape, channels)}, not {covariances.shape}"
+        )
+    if not (np.isfinite(means).all() and np.isfinite(covariances).all()):
+        raise HpomdpError("means and covariances must be finite")
+    variances = covariances if form == "diagonal" else covariances.diagonal(0, -2, -1)
+    return variances.reshape(-1, channels)
+
+
+def _floored(covariances: Floats, floor: Floats, form: Form) -> Floats:
+    """The likeliest covariances that are in no direction narrower than the floor."""
+    if form == "diagonal":
+        return np.maximum(covariances, floor)
+    scale = _outer(np.sqrt(floor))
+    values, vectors = np.linalg.eigh(covariances / scale)
+    lack = np.maximum(1 - values, 0)
+    return covariances + scale * ((vectors * lack[..., None, :]) @ vectors.swapaxes(-1, -2))
+
+
+def _outer(vectors: Floats) -> Floats:
+    return vectors[..., :, None] * vectors[..., None, :]
+
+
+def _patterns(readings: Floats) -> Iterator[tuple[Ints, Mask]]:
+    """Each set of channels that was seen together, with the steps at which it was."""
+    seen = ~np.isnan(readings)
+    if seen.all():
+        yield np.arange(len(readings)), np.ones(readings.shape[1], bool)
+        return
+    patterns, which = np.unique(seen, axis=0, return_inverse=True)
+    for number, pattern in enumerate(patterns):
+        if pattern.any():
+            yield np.flatnonzero(which == number), pattern

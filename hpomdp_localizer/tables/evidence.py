@@ -1,0 +1,151 @@
+"""Checking a user's sequence against a model, and turning it into steps."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hpomdp_localizer.arrays import Floats, Ints, Mask
+from hpomdp_localizer.errors import HpomdpError, unknown
+from hpomdp_localizer.model.emission import Emission
+from hpomdp_localizer.tables.network import CROSS, RESTART
+from hpomdp_localizer.tables.steps import NO_MOVE, TableSteps
+from hpomdp_localizer.tables.tree import Tree
+
+Action = str | int | None
+WHOLE_MODEL = "model"  # stands beside the levels' names where finish flags are named
+
+
+class Encoder:
+    """Turns one model's names into numbers."""
+
+    def __init__(
+        self,
+        tree: Tree,
+        sensors: Mapping[str, Emission],
+        actions: Sequence[str],
+        levels: Sequence[str],
+    ):
+        self._tree, self._sensors, self._actions, self._levels = tree, sensors, actions, levels
+
+    def sequence(
+        self,
+        observations: Any,
+        actions: Sequence[Action] | None = None,
+        *,
+        likelihoods: ArrayLike | None = None,
+        within: Mapping[int, str | Sequence[str]] | None = None,
+        finished: Mapping[str, Mapping[int, bool]] | None = None,
+        complete: bool = False,
+    ) -> TableSteps:
+        """See `Model.steps`."""
+        readings, direct = self._readings(observations), self._likelihoods(likelihoods)
+        lengths = {len(values) for values in (*readings.values(), direct) if values is not None}
+        if len(lengths) != 1 or 0 in lengths:
+            found = " and ".join(map(str, sorted(lengths))) or "0"
+            raise HpomdpError(f"a sequence needs one reading a step from each sensor, not {found}")
+        (length,) = lengths
+        taken = self.actions(actions, length)
+        ending = tuple(range(len(self._actions) or 1))
+        if len(taken) == length and taken[-1] != NO_MOVE:
+            ending = (int(taken[-1]),)
+        allowed = {_step(t, length): self._leaves(places) for t, places in (within or {}).items()}
+        into = np.append(NO_MOVE, taken[: length - 1])
+        gates = self._gates(length, finished or {})
+        return TableSteps(into, readings, gates, direct, allowed, ending if complete else ())
+
+    def step(self, action: Action, observation: Any, likelihoods: ArrayLike | None) -> TableSteps:
+        """See `Model.step`."""
+        if not isinstance(observation, Mapping):
+            readings = self._readings(None if observation is None else [observation])
+        else:
+            readings = self._readings({sensor: [value] for sensor, value in observation.items()})
+        direct = None if likelihoods is None else self._likelihoods([likelihoods])
+        return TableSteps(np.array([self.action(action)]), readings, self._gates(1, {}), direct)
+
+    def moves(self, actions: Sequence[Action] | int) -> TableSteps:
+        """Steps with no evidence."""
+        if isinstance(actions, int | np.integer):
+            taken = self.actions(None, max(int(actions), 0) + 1)
+        else:
+            taken = self.actions(actions, len(actions))
+        return TableSteps(taken, {}, self._gates(len(taken), {}))
+
+    def actions(self, actions: Sequence[Action] | None, length: int) -> Ints:
+        """The numbers of the actions that follow each of `length` steps, or all but the last."""
+        if actions is None:
+            if len(self._actions) > 1 and length > 1:
+                raise HpomdpError(f"this model needs actions: {', '.join(self._actions)}")
+            return np.zeros(length - 1, np.int64)
+        if len(actions) not in (length - 1, length):
+            raise HpomdpError(f"{length} steps need {length - 1} actions, not {len(actions)}")
+        return np.array([self.action(action) for action in actions], np.int64)
+
+    @cached_property
+    def _action_numbers(self) -> dict[Action, int]:
+        numbers: dict[Action, int] = {n: n for n in range(len(self._actions) or 1)}
+        return numbers | {name: n for n, name in enumerate(self._actions)} | {None: NO_MOVE}
+
+    def action(self, action: Action) -> int:
+        """The number of an action that is given by name or by number."""
+        try:
+            return self._action_numbers[action]
+        except (KeyError, TypeError):
+            raise HpomdpError(unknown("action", str(action), self._actions)) from None
+
+    def _readings(self, observations: Any) -> dict[str, np.ndarray]:
+        if observations is None:
+            return {}
+        if not isinstance(observations, Mapping):
+            if len(self._sensors) != 1:
+                names = ", ".join(self._sensors) or "none"
+                raise HpomdpError(f"give observations as a mapping from sensors (here: {names})")
+            observations = dict.fromkeys(self._sensors, observations)
+        readings = {}
+        for sensor, values in observations.items():
+            if sensor not in self._sensors:
+                raise HpomdpError(unknown("sensor", sensor, self._sensors))
+            try:
+                readings[sensor] = self._sensors[sensor].encode(values)
+            except HpomdpError as error:
+                raise HpomdpError(f"sensor {sensor!r}: {error}") from error
+        return readings
+
+    def _likelihoods(self, likelihoods: ArrayLike | None) -> Floats | None:
+        if likelihoods is None:
+            return None
+        values, size = np.asarray(likelihoods, float), self._tree.n_leaves
+        if values.shape[1:] != (size,) or not (np.isfinite(values) & (values >= 0)).all():
+            raise HpomdpError(f"likelihoods must be {size} a step, finite and not negative")
+        return values
+
+    def _leaves(self, places: str | Sequence[str]) -> Mask:
+        allowed = np.zeros(self._tree.n_leaves, bool)
+        for place in [places] if isinstance(places, str) else places:
+            for state in self._tree.hierarchy.find(place):
+                allowed[self._tree.leaves_within(state)] = True
+        return allowed
+
+    def _gates(self, length: int, finished: Mapping[str, Mapping[int, bool]]) -> Ints:
+        """A state finishes if, and only if, the move crosses at its depth or above."""
+        gates = np.empty((length, 2), np.int64)
+        gates[:, 0], gates[:, 1] = RESTART, CROSS + len(self._levels)
+        names = [WHOLE_MODEL, *self._levels]
+        for level, flags in finished.items():
+            if level not in names:
+                raise HpomdpError(unknown("level", level, names))
+            below = RESTART + names.index(level) + 1
+            for step, flag in flags.items():
+                gate = gates[_step(step, length - 1) + 1]
+                gate[:] = (gate[0], min(gate[1], below)) if flag else (max(gate[0], below), gate[1])
+        return gates
+
+
+def _step(step: int, count: int) -> int:
+    if not -count <= step < count:
+        raise HpomdpError(f"evidence is given for step {step}, but must be for 0 to {count - 1}")
+    return step % count

@@ -1,0 +1,234 @@
+"""A hierarchical POMDP with table leaves, as users see it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hpomdp_localizer.arrays import Floats
+from hpomdp_localizer.errors import HpomdpError
+from hpomdp_localizer.inference.filtering import Filter, log_likelihood
+from hpomdp_localizer.inference.path import most_likely_path
+from hpomdp_localizer.inference.smoothing import expected_counts, smooth
+from hpomdp_localizer.learning import em
+from hpomdp_localizer.model.emission import Emission
+from hpomdp_localizer.tables.definition import Definition
+from hpomdp_localizer.tables.evidence import WHOLE_MODEL, Action, Encoder
+from hpomdp_localizer.tables.flattening import flatten
+from hpomdp_localizer.tables.operator import Posteriors, TableCounts
+from hpomdp_localizer.tables.parameters import split_vector
+from hpomdp_localizer.tables.results import Beliefs, Sample, StatePath
+from hpomdp_localizer.tables.sampling import draw
+from hpomdp_localizer.tables.steps import TableSteps
+from hpomdp_localizer.tables.storage import save_definition
+from hpomdp_localizer.tables.submodel import UNSET, SubModel
+from hpomdp_localizer.tables.table import Table
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Actions = Sequence[Action] | None
+PRIOR_WEIGHT = 0.1  # enough that what one data set lacks stays possible in the next
+
+
+class Model(Definition):
+    """Inference, sampling and learning.
+
+    The methods that take `observations, actions, **evidence` take what `steps` does, or its result.
+    """
+
+    @classmethod
+    def flat(
+        cls,
+        transitions: ArrayLike,
+        sensors: Emission | Mapping[str, Emission] | None = None,
+        start: ArrayLike | None = None,
+        actions: Sequence[str] = (),
+        states: Sequence[str] | None = None,
+        poses: Floats | None = None,
+        spreads: Floats | None = None,
+    ) -> Model:
+        """An ordinary HMM, from (states, states) transitions or one such matrix an action.
+
+        State i emits from density i of each sensor. What has no name is named by its number.
+        """
+        matrices = np.array(transitions, float, ndmin=3)
+        numbers = np.arange(matrices.shape[-1])
+        if not isinstance(sensors, Mapping):
+            sensors = {} if sensors is None else {"observation": sensors}
+        if not len(actions) and len(matrices) > 1:
+            actions = [str(number) for number in range(len(matrices))]
+        names = tuple(map(str, numbers.tolist() if states is None else states))
+        emits = dict.fromkeys(sensors, numbers)
+        root = SubModel(
+            names, Table.from_dense(matrices), emits=emits, poses=poses, spreads=spreads
+        )
+        first = UNSET if start is None else Table.from_dense(start)
+        return cls(root, sensors, tuple(actions), first, levels=("state",))
+
+    @cached_property
+    def _encoder(self) -> Encoder:
+        return Encoder(self.tree, self.sensors, self.actions, self.levels)
+
+    def steps(self, observations: Any, actions: Actions = None, **evidence: Any) -> TableSteps:
+        """Check and encode a sequence.
+
+        Args:
+            observations: The sensor's value at each step, or a mapping from sensors to theirs.
+                None and NaN are missing readings.
+            actions: What the robot did after each step but the last; None for not moving at all.
+            within: `{step: place or places}` that the robot is known to be in.
+            finished: `{level: {step: bool}}`, whether the state at that level ended after the step.
+            complete: All levels finish after the last step: by the action that follows it, if
+                `actions` has one, and otherwise by any.
+            likelihoods: (steps, leaves) P(any further evidence | leaf).
+        """
+        if isinstance(observations, TableSteps) and actions is None and not evidence:
+            return observations
+        return self._encoder.sequence(observations, actions, **evidence)
+
+    def step(
+        self, action: Action, observation: Any = None, likelihoods: ArrayLike | None = None
+    ) -> TableSteps:
+        """One action and the observation after it, for a live `Filter` on `operator`."""
+        return self._encoder.step(action, observation, likelihoods)
+
+    def log_likelihood(self, observations: Any, actions: Actions = None, **evidence: Any) -> float:
+        """log P(evidence | actions), which is -inf if the evidence is impossible."""
+        return log_likelihood(self.operator, self.steps(observations, actions, **evidence))
+
+    def filter(self, observations: Any, actions: Actions = None, **evidence: Any) -> Beliefs:
+        """P(leaf | evidence so far) at each step."""
+        return self._filter(None, self.steps(observations, actions, **evidence))
+
+    def predict(self, belief: ArrayLike, actions: Sequence[Action] | int = 1) -> Beliefs:
+        """P(leaf) after each of `actions`, or of so many steps, from a (leaves,) belief."""
+        belief = np.asarray(belief, float)
+        if (
+            belief.shape != (self.n_states,)
+            or not (belief >= 0).all()
+            or not 0 < belief.sum() < np.inf
+        ):
+            raise HpomdpError(f"a belief is a probability for each of the {self.n_states} leaves")
+        return self._filter(belief / belief.sum(), self._encoder.moves(actions))
+
+    def _filter(self, belief: Floats | None, steps: TableSteps) -> Beliefs:
+        leaves, running, done = (
+            np.empty((len(steps), self.n_states)),
+            Filter(self.operator, belief),
+            0,
+        )
+        for block in running.run(steps):
+            for step in np.flatnonzero(np.isneginf(block.log_evidence)):
+                raise HpomdpError(
+                    f"the evidence at step {done + step} is impossible under the model"
+                )
+            leaves[done : done + len(block.steps)] = block.beliefs
+            done += len(block.steps)
+        return Beliefs(leaves, running.log_likelihood, self.tree, self.levels)
+
+    def smooth(self, observations: Any, actions: Actions = None, **evidence: Any) -> Beliefs:
+        """P(leaf | all evidence) at each step, and the probabilities of the finish flags."""
+        steps, total = self.steps(observations, actions, **evidence), 0.0
+        leaves, flags = (
+            np.empty((len(steps), self.n_states)),
+            np.empty((len(steps), len(self.levels) + 1)),
+        )
+        for start, posteriors, log_evidence in smooth(self.operator, steps):
+            assert isinstance(posteriors, Posteriors)
+            span = slice(start, start + len(posteriors))
+            leaves[span], flags[span] = posteriors.leaves, posteriors.finished
+            total += float(log_evidence.sum())
+        if total == -np.inf:
+            self._filter(None, steps)  # to name the step
+        finished = dict(zip((WHOLE_MODEL, *self.levels), flags[1:].T, strict=True))
+        return Beliefs(leaves, total, self.tree, self.levels, finished)
+
+    def most_likely_path(
+        self, observations: Any, actions: Actions = None, **evidence: Any
+    ) -> StatePath:
+        """The likeliest leaves and finish flags, taken together."""
+        steps = self.steps(observations, actions, **evidence)
+        leaves, log_probability = most_likely_path(self.operator, steps)
+        if log_probability == -np.inf:
+            self._filter(None, steps)  # to name the step
+        return StatePath([self.states[leaf] for leaf in leaves.tolist()], leaves, log_probability)
+
+    def sample(
+        self,
+        steps: int,
+        actions: Actions = None,
+        *,
+        controller: Callable[[Any], Action] | None = None,
+        seed: int | np.random.Generator | None = None,
+    ) -> Sample:
+        """Draw a sequence. `controller` takes each observation and gives the next action.
+
+        With neither `actions` nor a controller, actions are drawn evenly.
+        """
+        return draw(self, self._encoder, steps, actions, controller, np.random.default_rng(seed))
+
+    def flattened(self) -> list[csr_array]:
+        """For each action, the sparse (leaves, leaves) transition matrix of the equivalent HMM."""
+        return flatten(self.structure.network, self.operator.weights)
+
+    def fit(
+        self, sequences: Collection[Any], *, prior: float | None = None, **options: Any
+    ) -> em.Fit[Model]:
+        """Learn by EM from results of `steps`, samples, or plain sequences of observations.
+
+        The present values count for `prior` observations in each row and density; with 0, learning
+        is by maximum likelihood. By default the model's own priors apply or, if it has none, a weak
+        one. The `options` are those of `learning.em.iterate`.
+        """
+        if prior is None and not self.log_prior:
+            prior = PRIOR_WEIGHT
+        encoded = [
+            self.steps(*s[:2]) if isinstance(s, Sample) else self.steps(s) for s in sequences
+        ]
+        return em.fit(self if prior is None else self.with_prior(prior), encoded, **options)
+
+    def with_prior(self, weight: float) -> Model:
+        """The model with its present values as a prior, worth `weight` observations of each row."""
+        if not 0 <= weight < np.inf:
+            raise HpomdpError("a prior's weight must be finite and not negative")
+        sensors = {name: emission.with_prior(weight) for name, emission in self.sensors.items()}
+        return self._revalued(lambda table: table.with_prior(weight), sensors)
+
+    def expect(self, steps: TableSteps) -> tuple[TableCounts, float]:
+        """The E-step for one sequence: its expected counts and its log-likelihood."""
+        return expected_counts(self.operator, steps)
+
+    def table_counts(self, counts: TableCounts) -> dict[Table, Floats]:
+        """The expected count of each stored entry of each table, and of `start`."""
+        by_table = split_vector(self.tables, counts.parameters)
+        by_table[self.start] = by_table.get(self.start, 0) + counts.start[self.start.columns]
+        return by_table
+
+    def maximize(self, counts: TableCounts) -> Model:
+        """The M-step."""
+        by_table = self.table_counts(counts)
+        learned = {name: self.sensors[name].maximize(seen) for name, seen in counts.sensors.items()}
+        return self._revalued(
+            lambda table: table.maximize(by_table[table]), {**self.sensors, **learned}
+        )
+
+    def _revalued(self, change: Callable[[Table], Table], sensors: Mapping[str, Emission]) -> Model:
+        """A model of the same shape, which need not be unfolded and wired again."""
+        once, orientation = cache(change), self.orientation
+        if orientation:
+            orientation = orientation._replace(turns=once(orientation.turns))
+        root, start = self.root.map_tables(once), once(self.start)
+        model = replace(self, root=root, sensors=sensors, start=start, orientation=orientation)
+        vars(model).update(tree=self.tree, structure=self.structure)
+        return model
+
+    def save(self, path: str | Path) -> None:
+        """Write a model file, which `load_model` opens. Priors are not kept."""
+        save_definition(path, self)

@@ -1,0 +1,141 @@
+"""The one kind of transition parameter: sparse rows of probabilities."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hpomdp_localizer.arrays import Floats, Ints, Mask
+from hpomdp_localizer.errors import HpomdpError
+
+SUM_TOLERANCE = 1e-6
+
+
+class Prior(Protocol):
+    """A prior over a table's rows. Arrays have one value for each stored entry."""
+
+    def maximize(self, table: Table, counts: Floats) -> Floats:
+        """The probabilities of highest posterior, given expected counts."""
+
+    def log_density(self, table: Table) -> float:
+        """The log density of the table's probabilities, up to a constant."""
+
+
+@dataclass(frozen=True, eq=False)
+class Dirichlet:
+    """A `Prior` of imagined counts."""
+
+    pseudo_counts: Floats
+
+    def maximize(self, table: Table, counts: Floats) -> Floats:
+        return table.normalized(counts + self.pseudo_counts)
+
+    def log_density(self, table: Table) -> float:
+        used = self.pseudo_counts > 0
+        return float(self.pseudo_counts[used] @ np.log(table.probabilities[used]))
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Distributions over the last axis of `shape`.
+
+    What is not stored is a structural zero, which learning keeps. To tie parameters, use the same
+    `Table` object in several places: it is stored once and learned once.
+    """
+
+    shape: tuple[int, ...]
+    rows: Ints  # (entries,) ascending positions in the flattened leading axes
+    columns: Ints  # (entries,)
+    probabilities: Floats  # (entries,)
+    fixed: bool = False  # learning leaves it alone
+    prior: Prior | None = None
+
+    def __post_init__(self) -> None:
+        rows, columns = self.rows, self.columns
+        if len(rows) < self.n_rows or not (self.probabilities >= 0).all():
+            raise HpomdpError("every row of a table needs probabilities, none of them negative")
+        inside = rows[0] >= 0 and rows[-1] < self.n_rows
+        inside = inside and columns.min() >= 0 and columns.max() < self.shape[-1]
+        if not inside or columns.shape != rows.shape or (rows[1:] < rows[:-1]).any():
+            raise HpomdpError(f"a table's entries must lie in order within {self.shape}")
+        sums = self.row_sums(self.probabilities)
+        worst = int(np.abs(sums - 1).argmax())
+        if abs(sums[worst] - 1) > SUM_TOLERANCE:
+            raise HpomdpError(f"row {worst} of a table sums to {sums[worst]:.7g}, not 1")
+
+    @classmethod
+    def from_dense(cls, array: ArrayLike, fixed: bool = False, prior: Prior | None = None) -> Table:
+        """The table of an array whose last axis sums to 1."""
+        dense = np.asarray(array, float)
+        flat = dense.reshape(-1, dense.shape[-1])
+        rows, columns = np.nonzero(flat)
+        return cls(dense.shape, rows, columns, flat[rows, columns], fixed, prior)
+
+    @classmethod
+    def uniform(cls, *shape: int) -> Table:
+        """A table with every row even."""
+        return cls.from_dense(np.full(shape, 1 / shape[-1]))
+
+    @property
+    def n_rows(self) -> int:
+        """How many distributions there are."""
+        return math.prod(self.shape[:-1])
+
+    @property
+    def n_parameters(self) -> int:
+        """How many numbers learning is free to choose."""
+        return 0 if self.fixed else len(self.rows) - self.n_rows
+
+    @property
+    def log_prior(self) -> float:
+        """The log density of the probabilities under the prior, up to a constant."""
+        return 0.0 if self.prior is None else self.prior.log_density(self)
+
+    def dense(self, values: Floats | None = None) -> Floats:
+        """The probabilities, or other `values` of the entries, as an array of `shape`."""
+        array = np.zeros((self.n_rows, self.shape[-1]))
+        array[self.rows, self.columns] = self.probabilities if values is None else values
+        return array.reshape(self.shape)
+
+    def row_sums(self, values: Floats) -> Floats:
+        """(rows,) the sum of the entries' `values` in each row."""
+        return np.asarray(np.bincount(self.rows, values, self.n_rows), float)
+
+    def normalized(self, values: Floats) -> Floats:
+        """The entries' `values` scaled to sum to 1 in each row. A row of zeros stays as it was."""
+        sums = self.row_sums(values)[self.rows]
+        return np.divide(values, sums, out=self.probabilities.copy(), where=sums > 0)
+
+    def maximize(self, counts: Floats) -> Table:
+        """The M-step, from the expected count of each entry."""
+        if not self.n_parameters:
+            return self
+        best = self.normalized(counts) if self.prior is None else self.prior.maximize(self, counts)
+        return replace(self, probabilities=best)
+
+    def with_prior(self, weight: float) -> Table:
+        """The same, with the present values counting for `weight` visits to each row."""
+        return replace(self, prior=Dirichlet(weight * self.probabilities) if weight else None)
+
+    def keeping(self, kept: Mask) -> Table:
+        """The table of only the entries `kept`, scaled up to make good the rest."""
+        probabilities = self.normalized(self.probabilities * kept)[kept]
+        prior = self.prior
+        if isinstance(prior, Dirichlet):
+            prior = Dirichlet(prior.pseudo_counts[kept])
+        return Table(
+            self.shape, self.rows[kept], self.columns[kept], probabilities, self.fixed, prior
+        )
+
+
+CERTAIN = Table.from_dense([1.0])
+
+
+def exit_table(probabilities: ArrayLike, fixed: bool = False) -> Table:
+    """The (actions, states, 2) table of staying or finishing, from the chances of finishing."""
+    finish = np.asarray(probabilities, float)
+    return Table.from_dense(np.stack([1 - finish, finish], axis=-1), fixed)
