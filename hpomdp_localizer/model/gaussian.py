@@ -82,8 +82,8 @@ class Gaussian:
         if self.form == "diagonal":
             cost = np.log(self.covariances) + (covariances + offsets**2) / self.covariances
         else:
-            misfit = np.linalg.solve(self._matrices, covariances + _outer(offsets))
-            cost = np.linalg.slogdet(self._matrices)[1] + np.trace(misfit, axis1=1, axis2=2)
+            misfit = np.linalg.solve(self.matrices, covariances + _outer(offsets))
+            cost = np.linalg.slogdet(self.matrices)[1] + np.trace(misfit, axis1=1, axis2=2)
         return -0.5 * weight * float(cost.sum())
 
     @property
@@ -91,7 +91,7 @@ class Gaussian:
         return ~np.broadcast_to(self.fixed, len(self))
 
     @property
-    def _matrices(self) -> Floats:
+    def matrices(self) -> Floats:
         """(densities, channels, channels), for the full and tied forms."""
         return np.broadcast_to(self.covariances, (len(self), self.channels, self.channels))
 
@@ -121,7 +121,7 @@ class Gaussian:
         result = np.zeros((len(readings), len(self)))
         for steps, seen in _patterns(readings):
             values = readings[steps][:, seen]
-            roots = np.linalg.cholesky(self._matrices[:, seen][:, :, seen])
+            roots = np.linalg.cholesky(self.matrices[:, seen][:, :, seen])
             constants = 2 * np.log(roots.diagonal(0, 1, 2)).sum(axis=1) + seen.sum() * _LOG_TAU
             for density, whiten in enumerate(np.linalg.inv(roots)):
                 white = (values - self.means[density, seen]) @ whiten.T
@@ -163,7 +163,7 @@ class Gaussian:
 
     def _fill(self, centred: Floats, seen: Mask, density: int) -> Floats:
         """Put expectations in the unseen channels; return the covariance that remains."""
-        mean, matrix = self.means[density] - self._centre, self._matrices[density]
+        mean, matrix = self.means[density] - self._centre, self.matrices[density]
         gain = np.linalg.solve(matrix[seen][:, seen], matrix[seen])
         centred[:, ~seen] = mean[~seen] + (centred[:, seen] - mean[seen]) @ gain[:, ~seen]
         return matrix - matrix[:, seen] @ gain
@@ -221,7 +221,7 @@ class Gaussian:
         if self.form == "diagonal":
             return self.means[densities] + noise * np.sqrt(self.covariances[densities])
         for density in np.unique(densities):
-            noise[densities == density] @= np.linalg.cholesky(self._matrices[density]).T
+            noise[densities == density] @= np.linalg.cholesky(self.matrices[density]).T
         return self.means[densities] + noise
 
 

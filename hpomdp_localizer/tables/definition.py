@@ -119,15 +119,18 @@ class Definition:
         return list(dict.fromkeys([*own, self.orientation.turns] if self.orientation else own))
 
     @property
+    def _learned(self) -> list[Table | Emission]:
+        return [*self.tables, self.start, *self.sensors.values()]
+
+    @property
     def n_parameters(self) -> int:
         """How many numbers learning is free to choose. What is shared counts once."""
-        parts = (*self.tables, self.start, *self.sensors.values())
-        return sum(part.n_parameters for part in parts)
+        return sum(part.n_parameters for part in self._learned)
 
     @property
     def log_prior(self) -> float:
         """The log density of the parameters under their priors, up to a constant."""
-        return sum(part.log_prior for part in (*self.tables, self.start, *self.sensors.values()))
+        return sum(part.log_prior for part in self._learned)
 
     @cached_property
     def structure(self) -> Structure:

@@ -64,7 +64,7 @@ class Encoder:
             readings = self._readings(None if observation is None else [observation])
         else:
             readings = self._readings({sensor: [value] for sensor, value in observation.items()})
-        direct = None if likelihoods is None else self._likelihoods([likelihoods])
+        direct = None if likelihoods is None else self._likelihoods(np.asarray(likelihoods)[None])
         return TableSteps(np.array([self.action(action)]), readings, self._gates(1, {}), direct)
 
     def moves(self, actions: Sequence[Action] | int) -> TableSteps:

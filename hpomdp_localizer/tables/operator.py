@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -91,7 +91,7 @@ class TableOperator:
         matrices = self._matrices if self._may_use_matrices(steps) else _NO_MATRICES
         moves = self._moves(before, steps)
         kernels.forward(nodes, *moves, matrices, looks, logs, likelihoods, log_evidence, best)
-        return Block(steps, before, nodes[1:, :size], log_evidence, nodes)
+        return Block(steps, before, cast(Sequence[Floats], nodes[1:, :size]), log_evidence, nodes)
 
     def pull(
         self, after: Floats | None, block: Block, counts: TableCounts | None = None
@@ -127,7 +127,9 @@ class TableOperator:
         kernels.trace(block.scratch, *moves, self._network.n_leaves, path)
         return path[1:], -1 if block.before is None else int(path[0])
 
-    def _moves(self, before: Floats | None, steps: TableSteps) -> tuple[np.ndarray, ...]:
+    def _moves(
+        self, before: Floats | None, steps: TableSteps
+    ) -> tuple[Ints, Ints, Ints, Ints, Floats, Ints]:
         """The arguments that all kernels take."""
         actions = steps.actions if before is not None else np.append(NO_MOVE, steps.actions[1:])
         network = self._network

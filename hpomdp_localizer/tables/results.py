@@ -21,7 +21,7 @@ class Beliefs:
     log_likelihood: float  # log P(all evidence | all actions)
     _tree: Tree = field(repr=False)
     _levels: Sequence[str] = field(repr=False)
-    # By level, (steps - 1,) the probability that its state finished after each step. Smoothing only.
+    # By level, (steps - 1,) P(its state finished after each step). Only smoothing gives this.
     finished: Mapping[str, Floats] = field(default_factory=dict)
 
     def probability(self, place: str) -> Floats:

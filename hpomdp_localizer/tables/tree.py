@@ -37,8 +37,8 @@ class Tree:
         self.depths = np.array([path.count("/") for path in self.paths])
 
         self._by_parent = np.argsort(self.parents, kind="stable")
-        callers = np.r_[: len(parents), ROOT]  # so that ROOT works as an index
-        self._first_child = np.searchsorted(self.parents[self._by_parent], callers)
+        callers = np.append(np.arange(len(parents)), ROOT)  # so that ROOT works as an index
+        self._first_child: Ints = np.searchsorted(self.parents[self._by_parent], callers)
         self.called = np.array([self.calls.get(caller, -1) for caller in callers.tolist()])
         self.part_of = self.called[self.parents]  # the sub-model that each state belongs to
         self.positions = np.argsort(self._by_parent) - self._first_child[self.parents]  # in it

@@ -1,4 +1,4 @@
-"""An oracle for table models: every path of the unrolled network, written out by the definitions."""
+"""An oracle for table models: every path of the unrolled network, from the definitions."""
 
 import itertools
 from collections import defaultdict

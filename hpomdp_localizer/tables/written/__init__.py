@@ -1,0 +1,1 @@
+"""Reading models that are written in YAML. docs/written-models.md describes the format."""

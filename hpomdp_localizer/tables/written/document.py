@@ -1,0 +1,98 @@
+"""Reading a whole written model."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from hpomdp_localizer.arrays import Ints
+from hpomdp_localizer.files.fields import Field
+from hpomdp_localizer.model.emission import Emission
+from hpomdp_localizer.tables.model import Model
+from hpomdp_localizer.tables.submodel import Orientation, SubModel
+from hpomdp_localizer.tables.table import Table
+from hpomdp_localizer.tables.written import corridors
+from hpomdp_localizer.tables.written.floor_plan import DIRECTIONS
+from hpomdp_localizer.tables.written.parts import Parts
+from hpomdp_localizer.tables.written.rows import ANY, Controls, normalized, read_chances, read_names
+from hpomdp_localizer.tables.written.sensors import Sensors, read_flag
+
+_TOP_KEYS = (
+    *("levels", "actions", "sensors", "orientation", "models", "start"),
+    *("carried_off", "robot", "success", "cell_size"),
+)
+
+
+def read_document(top: Field) -> Model:
+    """The model that a YAML file describes."""
+    controls, orientation = _read_controls(top)
+    sensors = Sensors(top.get("sensors", {}), controls.headings)
+    root, emissions = _densities_in_use(Parts(top, controls, sensors).root(_TOP_KEYS), sensors)
+    levels = read_names(top.get("levels", []), "level")
+    if levels and len(levels) != root.depth:
+        raise top.get("levels").error(f"has {len(levels)} names for {root.depth} levels")
+    carried_off = top.get("carried_off", 0).number(0, 0.999)
+    robot = {key: field.value for key, field in top.get("robot", {}).entries().items()}
+    with top.blamed():
+        model = Model(
+            root,
+            emissions,
+            tuple(controls.actions),
+            levels=tuple(levels),
+            orientation=orientation,
+            carried_off=carried_off,
+            robot=robot,
+        )
+    return replace(model, start=_read_start(top.get("start"), model)) if "start" in top else model
+
+
+def _read_controls(top: Field) -> tuple[Controls, Orientation | None]:
+    field = top.get("orientation", False)
+    spelled_out = isinstance(field.value, dict)
+    usual: list[str] = []
+    headings: dict[str, int] = {}
+    if spelled_out:
+        field.allow("headings", "turns")
+        headings = read_names(field.get("headings"), "heading")
+    elif read_flag(field):
+        usual = [corridors.FORWARD, *corridors.TURNS]
+        headings = {name: n for n, name in enumerate(DIRECTIONS)}
+    elif any("corridors" in part for part in (top, *top.get("models", {}).entries().values())):
+        usual = list(corridors.MOVES)
+    controls = Controls(read_names(top.get("actions", usual), "action", ANY), headings)
+    if not headings:
+        return controls, None
+    if not controls.actions:
+        raise field.error("needs the model to have `actions`")
+    if not spelled_out:
+        success = top.get("success", corridors.SUCCESS).number(0, 1)
+        return controls, corridors.compass(controls, success)
+    yaws = tuple(yaw.number() for yaw in field.get("headings").entries().values())
+    turns = controls.moves(field.get("turns", {}), headings, "heading")
+    return controls, Orientation(tuple(headings), yaws, turns)
+
+
+def _densities_in_use(root: SubModel, sensors: Sensors) -> tuple[SubModel, dict[str, Emission]]:
+    """Drop the densities that no leaf has, and number the rest afresh."""
+    parts, in_use = root.walk(), {}
+    for name in sensors:
+        numbers = np.unique(np.concatenate([p.emits[name] for p in parts if name in p.emits]))
+        in_use[name] = numbers[numbers >= 0]
+
+    def renumber(name: str, used: Ints) -> Ints:
+        return np.where(used < 0, used, np.searchsorted(in_use[name], used))
+
+    emissions = {name: sensor.emission(in_use[name].tolist()) for name, sensor in sensors.items()}
+    return root.map_densities(renumber), emissions
+
+
+def _read_start(field: Field, model: Model) -> Table:
+    """Each state's probability is spread evenly over the leaves that it holds."""
+    chances, start = read_chances(field), np.zeros(model.n_states)
+    for path, chance in zip(chances, normalized(field, chances.values()), strict=True):
+        with field.blamed():
+            model.root.callee(path)
+        leaves = start[model.tree.leaves_within(model.hierarchy.index[path])]
+        leaves += chance / len(leaves)
+    return Table.from_dense(start)

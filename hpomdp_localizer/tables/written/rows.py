@@ -1,0 +1,152 @@
+"""Reading distributions, and tables of them by action and state."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hpomdp_localizer.errors import unknown
+from hpomdp_localizer.files.fields import Field
+from hpomdp_localizer.tables.table import Table
+
+ANY = "any"
+ROUNDING = 0.0011  # lets thirds be typed as 0.333
+Row = Mapping[int, float]  # probability by position
+
+
+def read_names(field: Field, kind: str, reserved: str = "") -> dict[str, int]:
+    """The positions of the names in a list, or of the keys of a mapping."""
+    names: dict[str, int] = {}
+    listed = field.entries() if isinstance(field.value, dict) else map(Field.text, field.items())
+    for name in listed:
+        if name in names:
+            raise field.error(f"the {kind} {name!r} is given twice")
+        if "/" in name or name in ("", reserved):
+            raise field.error(f"{name!r} cannot be the name of a {kind}")
+        names[name] = len(names)
+    return names
+
+
+def position(field: Field, name: str, names: Mapping[str, int], kind: str) -> int:
+    """Where `name` stands in `names`. `field` is blamed if it does not."""
+    if name not in names:
+        raise field.error(unknown(kind, name, names))
+    return names[name]
+
+
+def by_name(field: Field, names: Mapping[str, int], kind: str) -> dict[int, Field]:
+    """The values of a mapping from some of `names`, or of a list with one for each."""
+    if not isinstance(field.value, list):
+        return {position(field, key, names, kind): one for key, one in field.entries().items()}
+    if len(field.value) != len(names):
+        raise field.error(f"has {len(field.value)} values for {len(names)} {kind}s")
+    return dict(enumerate(field.items()))
+
+
+def read_chances(field: Field) -> dict[str, float]:
+    """Probabilities by name. A name alone is certain."""
+    if not isinstance(field.value, dict):
+        return {field.text(): 1.0}
+    return {name: chance.number(0, 1) for name, chance in field.entries().items()}
+
+
+def normalized(field: Field, chances: Iterable[float]) -> list[float]:
+    """`chances`, which must sum to 1, without their rounding."""
+    chances = list(chances)
+    if abs((total := sum(chances)) - 1) > ROUNDING:
+        raise field.error(f"the probabilities sum to {total:g}, not 1")
+    return [chance / total for chance in chances]
+
+
+def read_row(field: Field, names: Mapping[str, int], kind: str = "state") -> Row:
+    """A distribution over `names`: a mapping, a list, or one name that is certain."""
+    if isinstance(field.value, list):
+        row = {n: chance.number(0, 1) for n, chance in by_name(field, names, kind).items()}
+    else:
+        row = {position(field, name, names, kind): p for name, p in read_chances(field).items()}
+    return dict(zip(row, normalized(field, row.values()), strict=True))
+
+
+def exit_row(finish: float) -> Row:
+    """The row of an exit table."""
+    return {0: 1 - finish, 1: finish}
+
+
+def table_of(shape: tuple[int, ...], rows: Iterable[Row]) -> Table:
+    """The table with these rows, one after another."""
+    entries = [
+        (n, *entry) for n, row in enumerate(rows) for entry in sorted(row.items()) if entry[1]
+    ]
+    numbers, columns, probabilities = map(np.array, zip(*entries, strict=True))
+    return Table(shape, numbers, columns, probabilities.astype(float))
+
+
+@dataclass(frozen=True)
+class Controls:
+    """A model's actions and headings, which tables are written for."""
+
+    actions: Mapping[str, int]
+    headings: Mapping[str, int]
+
+    @cached_property
+    def keys(self) -> dict[str, int]:
+        """What a table's keys may be."""
+        pairs = [f"{action}/{heading}" for action in self.actions for heading in self.headings]
+        return {key: n for n, key in enumerate([ANY, *self.actions, *pairs])}
+
+    def action(self, field: Field) -> str | None:
+        """The action that a door or link names, or None for any."""
+        name = field.text()
+        position(field, name, {ANY: 0, **self.actions}, "action")
+        return None if name == ANY else name
+
+    def table(
+        self,
+        field: Field,
+        read: Callable[[Field], Mapping[int, Row]],
+        defaults: Sequence[Row],
+        shape: tuple[int, ...],
+    ) -> Table:
+        """A table from rows by `any`, by action and by `action/heading`; the most specific wins.
+
+        `read` gives the rows under one key. Under `any` alone, all actions share one table.
+        """
+        written = field.entries() if self.actions or field.value == {} else {ANY: field}
+        for key in written:
+            position(field, key, self.keys, "action")
+        rows = {key: read(one) for key, one in written.items()}
+        items: list[tuple[str, ...]] = [(ANY,)]
+        if any("/" in key for key in rows):
+            items = [(ANY, a, f"{a}/{heading}") for a in self.actions for heading in self.headings]
+        elif rows.keys() - {ANY}:
+            items = [(ANY, action) for action in self.actions]
+        chosen = [
+            {n: row for key in keys for n, row in rows.get(key, {}).items()} for keys in items
+        ]
+        filled = (given.get(n, default) for given in chosen for n, default in enumerate(defaults))
+        return table_of((len(items), *shape), filled)
+
+    def moves(self, field: Field, names: Mapping[str, int], kind: str = "state") -> Table:
+        """A horizontal table, or one of turns. What has no row stays as it is."""
+
+        def read(rows: Field) -> dict[int, Row]:
+            return {n: read_row(row, names, kind) for n, row in by_name(rows, names, kind).items()}
+
+        stay = [{n: 1.0} for n in range(len(names))]
+        return self.table(field, read, stay, (len(names), len(names)))
+
+    def exits(self, field: Field, states: Mapping[str, int]) -> Table:
+        """An exit table. A state that is not named never finishes its sub-model."""
+
+        def read(row: Field) -> dict[int, Row]:
+            return {n: exit_row(p.number(0, 1)) for n, p in by_name(row, states, "state").items()}
+
+        return self.table(field, read, [exit_row(0)] * len(states), (len(states), 2))
+
+    def entries(self, field: Field, states: Mapping[str, int]) -> Table:
+        """An entry table. By default every state is as likely as any other."""
+        even = dict.fromkeys(states.values(), 1 / len(states))
+        return self.table(field, lambda row: {0: read_row(row, states)}, [even], (len(states),))
