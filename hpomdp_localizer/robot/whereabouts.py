@@ -1,0 +1,110 @@
+"""What a running robot knows of itself, across changes of map and model."""
+
+from __future__ import annotations
+
+import zlib
+from typing import NamedTuple
+
+from hpomdp_localizer.arrays import Floats
+from hpomdp_localizer.geometry import Pose
+from hpomdp_localizer.maps.building import Floor
+from hpomdp_localizer.robot.estimate import Estimate
+from hpomdp_localizer.robot.frame import Frame
+from hpomdp_localizer.robot.localizer import Localizer
+from hpomdp_localizer.robot.opening import AnyLocalizer
+from hpomdp_localizer.robot.saved_pose import Parked, SavedPose
+
+PRIOR_TRUST = 0.5  # in a pose from another run or model: the robot or the map may have moved
+
+
+class Hint(NamedTuple):
+    """Where someone says that the robot is."""
+
+    pose: Pose
+    covariance: Floats | None = None
+    floor: str | None = None
+
+
+class Whereabouts:
+    """Holds the localiser in use, and what may be trusted of its estimates.
+
+    `correction` and `floor` follow trusted estimates only. They are unknown before the first, and
+    are held while the robot is lost.
+    """
+
+    def __init__(self, saved: SavedPose | None = None) -> None:
+        self.localizer: AnyLocalizer | None = None
+        self.floors: dict[str, Floor] = {}  # empty for a written model, which has no metric map
+        self.estimate: Estimate | None = None
+        self.correction: Pose | None = None  # the odometry frame in the map frame
+        self.floor: str | None = None
+        self._odometry = Pose()
+        self._saved = saved
+        self._map_keys: dict[str, str] = {}
+        self._hint: Hint | None = None  # given before there was a localiser
+
+    @property
+    def localized(self) -> bool:
+        """Whether the latest estimate may be driven on."""
+        return self.estimate is not None and self.estimate.localized
+
+    def adopt(self, localizer: AnyLocalizer) -> None:
+        """Switch to `localizer`, and start it from the best that is known."""
+        before = self._parked()
+        floors = localizer.model.building.floors if isinstance(localizer, Localizer) else ()
+        self.localizer, self.estimate = localizer, None
+        self.floors = {floor.name: floor for floor in floors}
+        self._map_keys = {floor.name: _map_key(floor) for floor in floors}
+        if self.floor not in self.floors:
+            self.correction = None
+            self.floor = floors[0].name if len(floors) == 1 else None
+        prior = before or self._saved_on_this_map()
+        if prior and prior.floor in self.floors:
+            localizer.reset(prior.pose, floor=prior.floor, trust=PRIOR_TRUST)
+        if self._hint:
+            hint, self._hint = self._hint, None
+            self.relocate(hint)
+
+    def relocate(self, hint: Hint | None) -> None:
+        """Start again from `hint`, or from anywhere."""
+        if self.localizer is None:
+            self._hint = hint
+        elif hint is None:
+            self.localizer.reset()
+        else:
+            self.localizer.reset(hint.pose, covariance=hint.covariance, floor=hint.floor)
+        self.estimate = None
+
+    def record(self, frame: Frame, estimate: Estimate) -> None:
+        """Take in the `estimate` that the localiser made from `frame`."""
+        self.estimate = estimate
+        if estimate.localized:
+            self.floor = estimate.floor
+        if frame.odometry is None or not self.floors:
+            return
+        if estimate.localized:
+            self.correction = estimate.pose.compose(frame.odometry.inverse())
+        elif frame.restarted and self.correction is not None:  # the robot must not jump along
+            held = self.correction.compose(self._odometry)
+            self.correction = held.compose(frame.odometry.inverse())
+        self._odometry = frame.odometry
+
+    def keep_pose(self, *, stopping: bool = False) -> None:
+        """Bring the saved pose up to date. Call this about once a second, and when `stopping`."""
+        if self._saved and (parked := self._parked()):
+            (self._saved.save if stopping else self._saved.follow)(parked)
+
+    def _parked(self) -> Parked | None:
+        if self.estimate is None or not self.localized or not self.floors:
+            return None
+        return Parked(self.estimate.pose, self.estimate.floor, self._map_keys[self.estimate.floor])
+
+    def _saved_on_this_map(self) -> Parked | None:
+        parked = self._saved.parked if self._saved else None
+        return parked if parked and self._map_keys.get(parked.floor) == parked.map else None
+
+
+def _map_key(floor: Floor) -> str:
+    """The same for a map from a file, from a topic and within a learned model."""
+    frame = ",".join(f"{value:.3f}" for value in (floor.map.resolution, *floor.map.origin))
+    return f"{zlib.crc32(floor.map.occupied.tobytes()):08x},{frame}"

@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+
+from hpomdp_localizer import Localizer
+from hpomdp_localizer.geometry import Pose
+from hpomdp_localizer.grid.model import GridModel
+from hpomdp_localizer.maps.loading import building_from_map
+from hpomdp_localizer.robot.estimate import Estimate
+from hpomdp_localizer.robot.frame import Frame
+from hpomdp_localizer.robot.saved_pose import SavedPose
+from hpomdp_localizer.robot.whereabouts import Hint, Whereabouts
+from hpomdp_localizer.sim.plan import Plan, enclosure
+
+HERE, THERE, ODOMETRY = Pose(1, 1, 0.3), Pose(5, 3, 2), Pose(7, -2, 1)
+
+
+def room(width):
+    return Localizer(GridModel(building_from_map(Plan(tuple(enclosure(width, 4))).draw())))
+
+
+def on(localizer, saved=None):
+    whereabouts = Whereabouts(saved)
+    whereabouts.adopt(localizer)
+    return whereabouts
+
+
+def record(whereabouts, pose, localized, odometry=ODOMETRY, restarted=False):
+    estimate = Estimate(pose, np.eye(3), "ground/room_1", 0.9, localized)
+    whereabouts.record(Frame(0, odometry, restarted=restarted), estimate)
+
+
+def share_near(localizer, pose):
+    cells = localizer.cell_belief()
+    return cells[np.hypot(*(cells[:, :2] - pose[:2]).T) < 1, 3].sum()
+
+
+def test_the_correction_waits_for_a_trusted_pose_and_ignores_later_guesses():
+    whereabouts = on(room(6))
+    record(whereabouts, THERE, localized=False)
+    assert whereabouts.correction is None
+    record(whereabouts, HERE, localized=True)
+    record(whereabouts, THERE, localized=False)
+    assert whereabouts.correction.compose(ODOMETRY) == pytest.approx(HERE)
+
+
+def test_a_lost_robot_stays_put_when_its_odometry_jumps():
+    whereabouts = on(room(6))
+    record(whereabouts, HERE, localized=True)
+    record(whereabouts, THERE, localized=False, odometry=Pose(), restarted=True)
+    assert whereabouts.correction == pytest.approx(HERE)
+
+
+def test_a_hint_waits_for_the_map():
+    whereabouts = Whereabouts()
+    whereabouts.relocate(Hint(THERE))
+    whereabouts.adopt(room(6))
+    assert share_near(whereabouts.localizer, THERE) > 0.8
+
+
+def test_a_new_model_takes_the_pose_as_a_prior_and_must_earn_its_trust():
+    whereabouts = on(room(6))
+    record(whereabouts, HERE, localized=True)
+    whereabouts.adopt(room(7))
+    assert not whereabouts.localized
+    assert 0.4 < share_near(whereabouts.localizer, HERE) < 0.7
+
+
+def test_the_saved_pose_counts_on_its_own_map_only(tmp_path):
+    path = tmp_path / "pose.json"
+    whereabouts = on(room(6), SavedPose(path))
+    record(whereabouts, HERE, localized=True)
+    whereabouts.keep_pose(stopping=True)
+    assert 0.4 < share_near(on(room(6), SavedPose(path)).localizer, HERE) < 0.7
+    assert share_near(on(room(7), SavedPose(path)).localizer, HERE) < 0.2
+
+
+def test_a_guess_is_not_saved(tmp_path):
+    whereabouts = on(room(6), SavedPose(tmp_path / "pose.json"))
+    record(whereabouts, HERE, localized=False)
+    whereabouts.keep_pose(stopping=True)
+    assert not list(tmp_path.iterdir())
