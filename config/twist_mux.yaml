@@ -1,0 +1,21 @@
+# Stops navigation while the robot is lost. The search and a joystick still get through.
+twist_mux:
+  ros__parameters:
+    topics:
+      navigation:
+        topic: cmd_vel  # what Nav2 sends; the base listens to twist_mux's cmd_vel_out
+        timeout: 0.5
+        priority: 10
+      search:
+        topic: cmd_vel_search  # the localiser's search_topic
+        timeout: 0.5
+        priority: 60
+      joystick:
+        topic: cmd_vel_joy
+        timeout: 0.5
+        priority: 100
+    locks:
+      lost:
+        topic: hpomdp_localizer/lost  # amcl/lost if the node runs under that name
+        timeout: 1.0  # a localiser that has died or hangs locks too
+        priority: 50

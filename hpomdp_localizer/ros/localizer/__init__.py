@@ -1,0 +1,1 @@
+"""The parts of the localiser node, each with its own topics."""

@@ -1,0 +1,65 @@
+"""AMCL's ways of telling the localiser to start again or to look again."""
+
+from __future__ import annotations
+
+import math
+import time
+
+from geometry_msgs.msg import PoseWithCovarianceStamped
+from std_srvs.srv import Empty
+
+from hpomdp_localizer.errors import HpomdpError
+from hpomdp_localizer.robot.whereabouts import Hint
+from hpomdp_localizer.ros.conversions import planar_covariance, planar_pose
+from hpomdp_localizer.ros.localizer.part import Context, Part
+from hpomdp_localizer.ros.qos import RELIABLE
+
+REPEAT_PERIOD = 3.0  # seconds within which the same initial pose is a repeat, not news
+
+
+class Commands(Part):
+    """Serves `initialpose`, global localisation and updates without motion."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._last: tuple[object, float] = None, -math.inf
+        prefix = "~/" if self.settings["companion"] else ""  # AMCL holds the plain names
+        self.serve(Empty, f"{prefix}reinitialize_global_localization", self._reinitialize)
+        self.serve(Empty, f"{prefix}request_nomotion_update", self._refresh)
+        self.subscribe(PoseWithCovarianceStamped, "initialpose", RELIABLE, self._on_initial_pose)
+
+    def ignore(self, message: PoseWithCovarianceStamped) -> None:
+        """Treat `message`, which this node is about to send, as a repeat."""
+        self._is_repeat(message)
+
+    def _on_initial_pose(self, message: PoseWithCovarianceStamped) -> None:
+        frame = message.header.frame_id.lstrip("/")
+        if frame not in ("", self.map_frame):
+            raise HpomdpError(f"its frame is {frame!r}, not {self.map_frame!r}")
+        pose = planar_pose(message.pose.pose.position, message.pose.pose.orientation)
+        if self._is_repeat(message):
+            return
+        floor = self.whereabouts.floor or self.settings["initial_pose.floor"] or None
+        self._relocate(Hint(pose, planar_covariance(message.pose), floor))
+        self.log.info(f"starting from ({pose.x:.2f}, {pose.y:.2f}, {pose.yaw:.2f})")
+
+    def _is_repeat(self, message: PoseWithCovarianceStamped) -> bool:
+        """Nav2's commander sends its pose until amcl_pose comes; a wrong one would block that."""
+        content, now = (message.header.stamp, message.pose.pose), time.monotonic()
+        (last, then), self._last = self._last, (content, now)
+        return content == last and now - then < REPEAT_PERIOD
+
+    def _reinitialize(self, _: Empty.Request, response: Empty.Response) -> Empty.Response:
+        self._relocate(None)
+        self.log.info("starting from anywhere")
+        return response
+
+    def _refresh(self, _: Empty.Request, response: Empty.Response) -> Empty.Response:
+        if self.whereabouts.localizer:
+            self.whereabouts.localizer.refresh()
+        return response
+
+    def _relocate(self, hint: Hint | None) -> None:
+        self.whereabouts.relocate(hint)
+        for part in self.parts:
+            part.on_belief()

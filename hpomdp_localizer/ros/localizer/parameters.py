@@ -1,0 +1,39 @@
+"""The localiser node's parameters. Those that AMCL has too go by its names."""
+
+from hpomdp_localizer.ros.parameters import Parameter
+
+_FAR = (-1e7, 1e7)
+
+PARAMETERS = {
+    "map": Parameter(
+        "", "A Nav2 map, building file, or learned or written model. Empty: map_topic.", live=True
+    ),
+    "map_topic": Parameter("map", "Where the map comes from if there is no file."),
+    "scan_topic": Parameter("scan", "The lidar's LaserScan."),
+    "extra_scan_topics": Parameter([], "The LaserScans of further lidars."),
+    "range_topics": Parameter([], "The Range topics of a ring of sonars or infrared sensors."),
+    "odom_topic": Parameter("odom", "Odometry, used where TF has none. Empty: TF only."),
+    "laser_min_range": Parameter(-1.0, "Metres. 0 or less: the scan's own.", (-1, 1e4)),
+    "laser_max_range": Parameter(-1.0, "Metres. 0 or less: the scan's own.", (-1, 1e4)),
+    "global_frame_id": Parameter("map", "The map's frame."),
+    "odom_frame_id": Parameter("", "The odometry frame. Empty: found in TF or the odometry."),
+    "base_frame_id": Parameter("", "The robot's frame. Empty: found in TF or the odometry."),
+    "tf_broadcast": Parameter(True, "Send the transform from map to odometry.", live=True),
+    "transform_tolerance": Parameter(
+        1.0, "Seconds by which that transform is dated ahead of the scan.", (0, 3600), live=True
+    ),
+    "set_initial_pose": Parameter(False, "Start from initial_pose instead of searching."),
+    "initial_pose.x": Parameter(0.0, "Metres, in the map frame.", _FAR),
+    "initial_pose.y": Parameter(0.0, "Metres, in the map frame.", _FAR),
+    "initial_pose.yaw": Parameter(0.0, "Radians, in the map frame.", (-7, 7)),
+    "initial_pose.floor": Parameter("", "The floor of an initial pose, if known."),
+    "save_pose": Parameter(True, "Keep the pose of the last stop, as a prior for the next start."),
+    "saved_pose_file": Parameter("", "Where to keep it. Empty: under ROS_HOME, by node name."),
+    "autostart": Parameter(True, "Activate at once. False: wait for a lifecycle manager."),
+    "companion": Parameter(False, "Leave the transform to AMCL, and correct it by initialpose."),
+    "search": Parameter(False, "Turn and creep, clear of obstacles, while lost.", live=True),
+    "search_topic": Parameter("cmd_vel", "Where the search sends its Twist or TwistStamped."),
+    "robot_radius": Parameter(
+        0.25, "Metres from the base frame to the robot's furthest corner.", (0.01, 5)
+    ),
+}

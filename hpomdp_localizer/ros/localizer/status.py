@@ -1,0 +1,83 @@
+"""Where the robot is by name, and whether it may drive."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from nav_msgs.msg import OccupancyGrid
+from rclpy.publisher import Publisher
+from std_msgs.msg import Bool, String
+
+from hpomdp_localizer.maps.building import Floor
+from hpomdp_localizer.robot.estimate import Estimate
+from hpomdp_localizer.robot.frame import Frame
+from hpomdp_localizer.ros.conversions import map_message
+from hpomdp_localizer.ros.localizer.inputs import Inputs
+from hpomdp_localizer.ros.localizer.part import Context, Part
+from hpomdp_localizer.ros.qos import LATCHED
+
+HEARTBEAT_PERIOD = 0.2  # seconds; config/twist_mux.yaml locks after five missed beats
+
+
+class Status(Part):
+    """Latched topics that are sent on change, and the heartbeat that locks a twist_mux."""
+
+    def __init__(self, context: Context, inputs: Inputs) -> None:
+        super().__init__(context)
+        self._inputs = inputs
+        self._place = _OnChange(self.publisher(String, "~/place", LATCHED))
+        self._floor = _OnChange(self.publisher(String, "~/floor", LATCHED))
+        self._localized = _OnChange(self.publisher(Bool, "~/localized", LATCHED))
+        self._floor_map = self.publisher(OccupancyGrid, "~/floor_map", LATCHED)
+        self._lost = self.publisher(Bool, "~/lost", LATCHED)
+        self._shown: Floor | None = None
+        self._update()
+        self.every(HEARTBEAT_PERIOD, self._beat)
+
+    def on_model(self) -> None:
+        self._update()
+
+    def on_belief(self) -> None:
+        self._update()
+
+    def on_estimate(self, frame: Frame, estimate: Estimate) -> None:
+        was_localized = self._localized.value
+        self._place.set(estimate.place)
+        self._update()
+        if estimate.localized and not was_localized:
+            self.log.info(f"found in {estimate.place}")
+        elif was_localized and not estimate.localized:
+            self.log.warning("lost: holding the last trusted pose")
+
+    def close(self) -> None:
+        self._localized.set(False)
+        self._lost.publish(Bool(data=True))
+        super().close()
+
+    def _update(self) -> None:
+        if self.whereabouts.floor:
+            self._floor.set(self.whereabouts.floor)
+            floor = self.whereabouts.floors.get(self.whereabouts.floor)
+            if floor and floor is not self._shown:
+                self._shown = floor
+                self._floor_map.publish(map_message(self.map_header(self.now()), floor.map))
+        if self._localized.set(self.whereabouts.localized):
+            self._beat()
+
+    def _beat(self) -> None:
+        sound = self.whereabouts.localized and self._inputs.path.health(self.now()).state == "ok"
+        self._lost.publish(Bool(data=not sound))
+
+
+class _OnChange:
+    def __init__(self, publisher: Publisher) -> None:
+        self._publisher = publisher
+        self.value: Any = None
+
+    def set(self, value: str | bool) -> bool:
+        """Publish `value` if it is new, and say whether it was."""
+        if value == self.value:
+            return False
+        self.value = value
+        self._publisher.publish(self._publisher.msg_type(data=value))
+        return True

@@ -1,0 +1,13 @@
+"""The kinds of delivery that the nodes use."""
+
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+RELIABLE = QoSProfile(depth=10)
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+TRANSFORMS = QoSProfile(depth=100)
+STATIC_TRANSFORMS = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+# A best-effort subscriber hears reliable publishers too. A slow step drops old scans, so that no
+# backlog forms, and keeps the odometry that the next scan needs.
+SENSOR = QoSProfile(depth=5, reliability=ReliabilityPolicy.BEST_EFFORT)
+MOTION = QoSProfile(depth=200, reliability=ReliabilityPolicy.BEST_EFFORT)

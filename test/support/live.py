@@ -1,0 +1,275 @@
+"""The localiser node under test, and a robot's drivers to feed it."""
+
+import math
+from collections import defaultdict
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import PoseWithCovarianceStamped
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState, GetState
+from nav_msgs.msg import Odometry
+from rcl_interfaces.srv import SetParameters
+from std_msgs.msg import Bool
+from support.ros import START_TIMEOUT, wait_until
+from tf2_msgs.msg import TFMessage
+from vision_msgs.msg import Classification, ObjectHypothesis
+
+from hpomdp_localizer.files.shipped import shipped
+from hpomdp_localizer.geometry import Pose
+from hpomdp_localizer.maps.nav2 import read_map
+from hpomdp_localizer.ros import conversions, qos
+from hpomdp_localizer.ros.localizer.parameters import PARAMETERS
+from hpomdp_localizer.ros.simulation.drivers import scan_message
+from hpomdp_localizer.sim.plan import Plan
+from hpomdp_localizer.sim.simulator import Simulator
+
+NODE = "hpomdp_localizer.ros.localizer_node"
+OFFICE = shipped("office/map.yaml")
+EPOCH = 1000.0  # the stamp, in seconds, at which a simulation starts
+
+START = Pose(21.0, 8.0, 0.5)  # in the office's laboratory
+
+
+def simulator(pose=START, world=None, **options):
+    """A robot that drives 0.15 m between scans."""
+    return Simulator(world or _office(), pose, **{"period": 0.3} | options)
+
+
+@cache
+def _office():
+    return read_map(OFFICE)
+
+
+def pose_of(message):
+    return conversions.planar_pose(message.pose.pose.position, message.pose.pose.orientation)
+
+
+def correction_of(stamped):
+    return conversions.planar_pose(stamped.transform.translation, stamped.transform.rotation)
+
+
+def initial_pose(pose, frame="map"):
+    """As RViz sends it."""
+    return conversions.pose_message(conversions.header(0, frame), pose, np.diag([0.25, 0.25, 0.07]))
+
+
+def map_of(*boxes):
+    return Plan(boxes).draw()
+
+
+def assert_near(pose, truth, metres=0.2, radians=0.1):
+    error = truth.to(pose)
+    assert math.hypot(error.x, error.y) < metres and abs(error.yaw) < radians, (pose, truth)
+
+
+class LiveLocalizer:
+    """A localiser process that is driven through its lifecycle, as Nav2's manager would."""
+
+    name = "hpomdp_localizer"
+
+    def __init__(self, graph):
+        self.graph = graph
+        self.process = graph.start(NODE, {"autostart": False})
+        self._changed = {}
+        self._log_start = 0
+
+    def start(self, **parameters):
+        """Configure and activate it: on the office, with no saved pose, unless told otherwise."""
+        self.configure(**parameters)
+        assert self.change("activate"), self.log()
+        return self
+
+    def configure(self, **parameters):
+        defaults = {name: PARAMETERS[name].default for name in self._changed}
+        self._changed = {"map": OFFICE, "save_pose": False} | parameters
+        assert all(result.successful for result in self.set(**defaults | self._changed))
+        assert self.change("configure"), self.log()
+
+    def set(self, **parameters):
+        request = SetParameters.Request()
+        for name, value in parameters.items():
+            self._changed.setdefault(name, value)
+            plain = str(value) if isinstance(value, Path) else [""] if value == [] else value
+            request.parameters.append(rclpy.Parameter(name, value=plain).to_parameter_msg())
+        name = f"{self.name}/set_parameters"
+        return self.graph.call(SetParameters, name, request, START_TIMEOUT).results
+
+    def change(self, transition):
+        """Ask for a transition, and say whether it succeeded."""
+        number = getattr(Transition, f"TRANSITION_{transition.upper()}")
+        request = ChangeState.Request(transition=Transition(id=number))
+        name = f"{self.name}/change_state"
+        return self.graph.call(ChangeState, name, request, START_TIMEOUT).success
+
+    def state(self):
+        return self.graph.call(GetState, f"{self.name}/get_state").current_state.label
+
+    def listen(self, kind, topic, profile=qos.RELIABLE):
+        return self.graph.listen(kind, topic.replace("~", self.name), profile)
+
+    def publisher(self, kind, topic, profile=qos.RELIABLE):
+        """A publisher that the node hears."""
+        publisher = self.graph.publisher(kind, topic.replace("~", self.name), profile)
+        wait_until(publisher.get_subscription_count, f"a subscriber to {topic}")
+        self.state()  # by the time it answers, it has discovered the publisher too
+        return publisher
+
+    def diagnosis(self, start, meanwhile=None):
+        """The first status on /diagnostics, from now on, whose message starts so."""
+        heard = self.listen(DiagnosticArray, "/diagnostics")
+
+        def matching():
+            return [m.status[0] for m in list(heard) if m.status[0].message.startswith(start)]
+
+        return wait_until(matching, f"the diagnosis {start!r}", meanwhile=meanwhile)[0]
+
+    def places(self):
+        """A function that gives the latest probability of each place."""
+        heard = self.listen(Classification, "~/belief/places", qos.LATCHED)
+        wait_until(lambda: heard, "a belief")
+        return lambda: defaultdict(float, {r.class_id: r.score for r in heard[-1].results})
+
+    def cue(self, scores):
+        results = [ObjectHypothesis(class_id=name, score=score) for name, score in scores.items()]
+        self.publisher(Classification, "~/cue").publish(Classification(results=results))
+
+    def wait_for_log(self, text, meanwhile=None):
+        wait_until(lambda: text in self.log(), text, START_TIMEOUT, meanwhile)
+
+    def log(self):
+        """What the node has logged during this test."""
+        return self.process.log()[self._log_start :]
+
+    def finish(self):
+        """Leave the node unconfigured for the next test."""
+        try:
+            if self.state() == "active":
+                assert self.change("deactivate")
+            if self.state() == "inactive":
+                assert self.change("cleanup")
+        finally:
+            log = self.log()
+            print(log)
+            self._log_start += len(log)
+            self.graph.renew_probe()
+        assert "Traceback" not in log
+
+
+class Drivers:
+    """Publishes a simulator's snapshots, best effort, and collects what the localiser answers."""
+
+    def __init__(self, graph, simulator, *, node="hpomdp_localizer", odometry="both", prefix=""):
+        """`odometry` is "tf", "topic" or "both". `prefix` is put before the frames' names."""
+        self.graph, self.simulator, self.prefix = graph, simulator, prefix
+        self.epoch = EPOCH
+        self.poses = graph.listen(PoseWithCovarianceStamped, f"{node}/pose")
+        self.verdicts = graph.listen(Bool, f"{node}/localized", qos.STATIC_TRANSFORMS)
+        self._space = node.rpartition("/")[0]
+        self._odometry = odometry
+        self._transforms = graph.listen(TFMessage, f"{self._space}/tf", qos.MOTION)
+        self._mounts = {}
+        self._publishers = {}
+
+    @property
+    def pose(self):
+        return pose_of(self.poses[-1])
+
+    @property
+    def localized(self):
+        return bool(self.verdicts) and self.verdicts[-1].data
+
+    @property
+    def corrections(self):
+        """The transforms that were sent from the map frame."""
+        every = [each for message in list(self._transforms) for each in message.transforms]
+        return [each for each in every if each.header.frame_id == "map"]
+
+    def publish(self, message, topic, profile=qos.MOTION):
+        if topic not in self._publishers:
+            name = f"{self._space}/{topic}"
+            self._publishers[topic] = self.graph.publisher(type(message), name, profile)
+        self._publishers[topic].publish(message)
+
+    def header(self, time, frame):
+        return conversions.header(round((self.epoch + time) * 1e9), self.prefix + frame)
+
+    def mount(self, scan=None, frame="laser"):
+        """Latch where a sensor sits: by default, the simulator's lidar."""
+        scan = scan or self.simulator.lidar
+        head = self.header(0, "base_link")
+        stamped = conversions.transform_message(head, self.prefix + frame, scan.mount)
+        if scan.upside_down:
+            turn = stamped.transform.rotation
+            turn.x, turn.y, turn.z, turn.w = turn.w, turn.z, 0.0, 0.0
+        self._mounts[frame] = stamped
+        message = TFMessage(transforms=list(self._mounts.values()))
+        self.publish(message, "tf_static", qos.STATIC_TRANSFORMS)
+        return self
+
+    def odometry_message(self, snapshot):
+        message = Odometry(header=self.header(snapshot.time, "odom"))
+        message.child_frame_id = self.prefix + "base_link"
+        conversions.set_pose(message.pose.pose, snapshot.odometry)
+        return message
+
+    def scan_message(self, snapshot, frame="laser"):
+        message = scan_message(0, "", snapshot.scan)
+        message.header = self.header(snapshot.time, frame)
+        message.angle_max = (
+            message.angle_min + math.tau
+        )  # as some drivers do, whichever way it turns
+        return message
+
+    def send_odometry(self, snapshot):
+        message = self.odometry_message(snapshot)
+        if self._odometry != "topic":
+            child = message.child_frame_id
+            stamped = conversions.transform_message(message.header, child, snapshot.odometry)
+            self.publish(TFMessage(transforms=[stamped]), "tf")
+        if self._odometry != "tf":
+            self.publish(message, "odom")
+
+    def send(self, snapshot):
+        self.send_odometry(snapshot)
+        self.publish(self.scan_message(snapshot), "scan")
+
+    def stand_until(self, condition, what="the condition", **options):
+        """Stand still, and keep sending, until `condition()` holds."""
+        stand = lambda: self.send(self.simulator.step(0, 0))  # noqa: E731
+        return wait_until(condition, what, meanwhile=stand, **options)
+
+    def connect(self):
+        """Stand still until the localiser answers. What is sent before discovery is lost."""
+        self.poses.clear()
+        self.stand_until(lambda: self.poses, "a first pose", timeout=START_TIMEOUT)
+        return self.stand(1)
+
+    def await_pose(self, snapshot):
+        stamp = self.header(snapshot.time, "").stamp
+        wait_until(lambda: self.poses[-1].header.stamp == stamp, "the scan's pose")
+
+    def drive(self, snapshots):
+        """Send each snapshot, and wait for its pose."""
+        for snapshot in snapshots:
+            self.send(snapshot)
+            self.await_pose(snapshot)
+        return self
+
+    def stand(self, steps):
+        return self.drive(self.simulator.step(0, 0) for _ in range(steps))
+
+    def wander_until_found(self, metres=40):
+        """Drive until the localiser is sure and right."""
+        for snapshot in self.simulator.wander(metres):
+            self.drive([snapshot])
+            if self.localized and math.dist(self.pose[:2], snapshot.pose[:2]) < 0.15:
+                return self
+        raise AssertionError(f"not found in {metres} m: {self.pose} for {self.simulator.pose}")
+
+    def assert_tracking(self):
+        wait_until(lambda: self.localized, "localized")
+        assert_near(self.pose, self.simulator.pose)

@@ -1,0 +1,171 @@
+"""Real nodes in processes of their own, and a probe that talks to them over DDS."""
+
+import fcntl
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
+
+import rclpy
+import yaml
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.signals import SignalHandlerOptions
+
+from hpomdp_localizer.ros.qos import RELIABLE
+
+TIMEOUT = 30.0  # seconds; only a failing test waits this long
+START_TIMEOUT = 300.0  # the first start compiles the kernels
+
+
+def wait_until(condition, what="the condition", timeout=TIMEOUT, meanwhile=None):
+    """The first true value of `condition()`. `meanwhile()` is called between tries."""
+    deadline, pause = time.monotonic() + timeout, 0.0005
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"waited {timeout:g} s for {what}"
+        if meanwhile:
+            meanwhile()
+        time.sleep(pause)
+        pause = min(1.5 * pause, 0.05)
+    return value
+
+
+class NodeProcess:
+    """`python -m module`, with its output kept."""
+
+    def __init__(self, module, arguments, environment, log_file):
+        self._log_file = log_file
+        with log_file.open("wb") as log:
+            self.process = subprocess.Popen(
+                [sys.executable, "-m", module, "--ros-args", *map(str, arguments)],
+                env=environment,
+                stdout=log,
+                stderr=log,
+            )
+
+    def log(self):
+        return self._log_file.read_text("utf-8")
+
+    def wait_for_log(self, text, timeout=START_TIMEOUT):
+        wait_until(lambda: self.process.poll() is not None or text in self.log(), text, timeout)
+        assert text in self.log(), self.log()
+
+    def wait(self, timeout=START_TIMEOUT):
+        """Its exit code."""
+        return self.process.wait(timeout)
+
+    def stop(self, number=signal.SIGINT):
+        """Send a signal, and return the exit code."""
+        self.process.send_signal(number)
+        try:
+            return self.wait(TIMEOUT)
+        finally:
+            self.process.kill()
+
+
+class RosGraph:
+    """A DDS domain that no other test uses. The node `probe` spins there in a thread."""
+
+    def __enter__(self):
+        self._exits = ExitStack()
+        self.home = Path(self._exits.enter_context(tempfile.TemporaryDirectory()))
+        self.domain = self._claim_domain()
+        self.environment = os.environ | {
+            "ROS_DOMAIN_ID": str(self.domain),
+            "ROS_HOME": str(self.home),
+        }
+        self._started = 0
+        self._context = rclpy.Context()
+        rclpy.init(
+            args=["--ros-args", "--disable-external-lib-logs"],
+            context=self._context,
+            domain_id=self.domain,
+            signal_handler_options=SignalHandlerOptions.NO,
+        )
+        self._exits.callback(self._context.shutdown)
+        # The DDS participant lasts as long as any node, and is slow to discover anew.
+        self._anchor = rclpy.create_node("anchor", context=self._context)
+        self._exits.callback(self._anchor.destroy_node)
+        self._open_probe()
+        self._exits.callback(self._close_probe)
+        return self
+
+    def __exit__(self, *_):
+        self._exits.close()
+
+    def start(self, module, parameters=None, arguments=()):
+        """Start a node. `arguments` follow --ros-args."""
+        stem = self.home / f"node_{self._started}"
+        if parameters:
+            plain = {k: str(v) if isinstance(v, Path) else v for k, v in parameters.items()}
+            stem.with_suffix(".yaml").write_text(
+                yaml.safe_dump({"/**": {"ros__parameters": plain}})
+            )
+            arguments = [*arguments, "--params-file", stem.with_suffix(".yaml")]
+        node = NodeProcess(module, arguments, self.environment, stem.with_suffix(".log"))
+        self._started += 1
+        self._exits.callback(lambda: print(node.log(), file=sys.stderr))  # shown if a test fails
+        self._exits.callback(node.stop)
+        return node
+
+    def listen(self, kind, topic, qos=RELIABLE):
+        """A list that fills with the messages on `topic`."""
+        messages = []
+        self.probe.create_subscription(kind, topic, lambda message: messages.append(message), qos)
+        return messages
+
+    def publisher(self, kind, topic, qos=RELIABLE):
+        return self.probe.create_publisher(kind, topic, qos)
+
+    def call(self, kind, name, request=None, timeout=TIMEOUT):
+        """The response of a service, once it is there."""
+        if name not in self._clients:
+            self._clients[name] = self.probe.create_client(kind, name)
+        client = self._clients[name]
+        wait_until(client.service_is_ready, f"the service {name}", timeout)
+        future = client.call_async(request or kind.Request())
+        wait_until(future.done, f"the response of {name}", timeout)
+        return future.result()
+
+    def renew_probe(self):
+        """Drop all the probe's publishers and subscriptions."""
+        self._close_probe()
+        self._open_probe()
+
+    def _open_probe(self):
+        self.probe = rclpy.create_node(
+            "probe", context=self._context, enable_rosout=False, start_parameter_services=False
+        )
+        self._clients = {}
+        self._executor = SingleThreadedExecutor(context=self._context)
+        self._executor.add_node(self.probe)
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._spin)
+        self._thread.start()
+
+    def _spin(self):
+        while not self._closing.is_set():
+            self._executor.spin_once(0.1)
+
+    def _close_probe(self):
+        self._closing.set()
+        self._executor.wake()
+        self._thread.join()
+        self._executor.shutdown()
+        self.probe.destroy_node()
+
+    def _claim_domain(self):
+        for domain in range(40, 100):
+            name = f"hpomdp-test-{os.getuid()}-domain-{domain}"
+            lock = self._exits.enter_context((Path(tempfile.gettempdir()) / name).open("w"))
+            with suppress(BlockingIOError):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return domain
+        raise RuntimeError("all DDS domains are taken")
