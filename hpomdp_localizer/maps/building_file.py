@@ -21,6 +21,7 @@ class FloorEntry(NamedTuple):
     path: Path  # of its Nav2 map or its written model
     elevation: float
     named: tuple[NamedPlace, ...]
+    width: float | None  # metres across a written model's corridors, when it is drawn
     field: Field
 
 
@@ -39,6 +40,8 @@ class LinkEntry(NamedTuple):
     kind: Literal["lift", "stairs"]
     stops: tuple[StopEntry, ...]
     radius: float
+    action: str | None  # of a written model, that takes it
+    field: Field
 
 
 class BuildingFile(NamedTuple):
@@ -46,6 +49,7 @@ class BuildingFile(NamedTuple):
 
     floors: tuple[FloorEntry, ...]
     links: tuple[LinkEntry, ...]
+    field: Field
 
 
 def is_building_file(document: Field) -> bool:
@@ -66,7 +70,7 @@ def parse_building_file(document: Field) -> BuildingFile:
     lifts, stairs = (_named(document.get(key, {})).items() for key in ("lifts", "stairs"))
     links = [_link(name, "lift", field, names) for name, field in lifts]
     links += [_link(name, "stairs", field, names) for name, field in stairs]
-    return BuildingFile(tuple(floors), tuple(links))
+    return BuildingFile(tuple(floors), tuple(links), document)
 
 
 def _named(field: Field) -> dict[str, Field]:
@@ -79,12 +83,13 @@ def _named(field: Field) -> dict[str, Field]:
 
 def _floor(name: str, field: Field, elevation: float) -> FloorEntry:
     if isinstance(field.value, str):
-        return FloorEntry(name, field.path(), elevation, (), field)
-    field.allow("map", "elevation", "places")
+        return FloorEntry(name, field.path(), elevation, (), None, field)
+    field.allow("map", "elevation", "places", "corridor_width")
     places = _named(field.get("places", {}))
     named = tuple(NamedPlace(place, _outline(where)) for place, where in places.items())
     elevation = field.get("elevation", elevation).number()
-    return FloorEntry(name, field.get("map").path(), elevation, named, field)
+    width = field.get("corridor_width").number(0.3, 20) if "corridor_width" in field else None
+    return FloorEntry(name, field.get("map").path(), elevation, named, width, field)
 
 
 def _outline(field: Field) -> tuple[tuple[float, float], ...]:
@@ -96,7 +101,7 @@ def _outline(field: Field) -> tuple[tuple[float, float], ...]:
 
 
 def _link(name: str, kind: Literal["lift", "stairs"], field: Field, floors: list[str]) -> LinkEntry:
-    field.allow("stops", "radius")
+    field.allow("stops", "radius", "action")
     stops = []
     for floor, stop in field.get("stops").entries().items():
         if floor not in floors:
@@ -106,4 +111,6 @@ def _link(name: str, kind: Literal["lift", "stairs"], field: Field, floors: list
         stops.append(StopEntry(floors.index(floor), where, stop))
     if len(stops) < 2:
         raise field.error("it needs stops on at least two floors")
-    return LinkEntry(name, kind, tuple(stops), field.get("radius", Link.radius).number(0.25, 20))
+    radius = field.get("radius", Link.radius).number(0.25, 20)
+    action = field.get("action").text() if "action" in field else None
+    return LinkEntry(name, kind, tuple(stops), radius, action, field)

@@ -1,10 +1,15 @@
-"""Opening whatever stands for a map."""
+"""Opening whatever stands for a map.
+
+Written models are imported only where one is met, so that a plain map does not wait for them.
+"""
 
 from __future__ import annotations
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hpomdp_localizer.errors import unknown
+from hpomdp_localizer.files.archive import archive_kind, is_archive
 from hpomdp_localizer.files.fields import Field
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.maps.building import Building, Floor, Link, Stop
@@ -19,6 +24,9 @@ from hpomdp_localizer.maps.nav2 import parse_map, read_map
 from hpomdp_localizer.maps.occupancy import OccupancyMap
 from hpomdp_localizer.maps.places.floor import divide_floor
 
+if TYPE_CHECKING:
+    from hpomdp_localizer.tables.model import Model
+
 ONLY_FLOOR = "ground"
 
 
@@ -30,35 +38,101 @@ def building_from_map(occupancy: OccupancyMap) -> Building:
 def load_building(path: str | Path) -> Building:
     """Read a Nav2 map or a building file, and find the places in it."""
     document = Field.read(path)
-    if not is_building_file(document):
-        occupancy = parse_map(document)
-        with document.blamed():
-            return building_from_map(occupancy)
-    entries = parse_building_file(document)
-    floors = tuple(_floor(entry) for entry in entries.floors)
-    return Building(floors, tuple(_link(entry, floors) for entry in entries.links))
+    if is_building_file(document):
+        entries = parse_building_file(document)
+        floors = tuple(_floor(entry) for entry in entries.floors)
+        links = tuple(_link(entry, entries.floors, floors) for entry in entries.links)
+        return Building(floors, links)
+    if _is_model(document):
+        raise document.error("this is a written model, not a map; open it with load_model")
+    occupancy = parse_map(document)
+    with document.blamed():
+        return building_from_map(occupancy)
+
+
+def is_written(path: str | Path) -> bool:
+    """Whether the file holds a model of tables, or a building whose floors all do."""
+    if is_archive(path):
+        return archive_kind(path) == "tables"
+    document = Field.read(path)
+    if is_building_file(document):
+        return all(map(_is_written_floor, parse_building_file(document).floors))
+    return _is_model(document)
+
+
+def load_written(path: str | Path) -> Model:
+    """The model of a file that `is_written`."""
+    from hpomdp_localizer.maps.written import stack_models
+    from hpomdp_localizer.tables.loading import load_model
+
+    if not is_archive(path) and is_building_file(document := Field.read(path)):
+        return stack_models(parse_building_file(document))
+    return load_model(path)
 
 
 def source_files(path: str | Path) -> list[Path]:
-    """The file, and every file that it names."""
-    return [Path(path), Field.read(path).get("image").path()]
+    """The file, and every map, image and model that it names."""
+    paths = [Path(path)]
+    if not is_archive(path) and is_building_file(document := Field.read(path)):
+        for floor in parse_building_file(document).floors:
+            with floor.field.blamed():
+                paths += [floor.path, *_image_of(floor.path)]
+    return paths + _image_of(path)
+
+
+def _image_of(path: str | Path) -> list[Path]:
+    if not is_archive(path) and "image" in (document := Field.read(path)):
+        return [document.get("image").path()]
+    return []
+
+
+def _is_model(document: Field) -> bool:
+    if "image" in document or not isinstance(document.value, dict):
+        return False
+    from hpomdp_localizer.tables.loading import is_written_model
+
+    return is_written_model(document.value)
+
+
+def _is_written_floor(entry: FloorEntry) -> bool:
+    with entry.field.blamed():
+        document = None if is_archive(entry.path) else Field.read(entry.path)
+        written = archive_kind(entry.path) == "tables" if document is None else _is_model(document)
+    if not written and (document is None or is_building_file(document)):
+        raise entry.field.error(f"{entry.path} is a whole building, not the map of one floor")
+    if written and entry.named:
+        raise entry.field.error("`places` is for Nav2 maps: a written model names its own")
+    if not written and entry.width:
+        raise entry.field.error("`corridor_width` is for written models")
+    return written
 
 
 def _floor(entry: FloorEntry) -> Floor:
+    written = _is_written_floor(entry)
     with entry.field.blamed():
-        return divide_floor(entry.name, read_map(entry.path), entry.named, entry.elevation)
+        if not written:
+            return divide_floor(entry.name, read_map(entry.path), entry.named, entry.elevation)
+        from hpomdp_localizer.maps.drawing import draw_model
+
+        return draw_model(entry.name, load_written(entry.path), entry.width, entry.elevation)
 
 
-def _link(entry: LinkEntry, floors: tuple[Floor, ...]) -> Link:
-    stops = tuple(Stop(stop.floor, _stop_pose(stop, floors[stop.floor])) for stop in entry.stops)
-    return Link(entry.name, entry.kind, stops, entry.radius)
+def _link(link: LinkEntry, entries: tuple[FloorEntry, ...], floors: tuple[Floor, ...]) -> Link:
+    if link.action:
+        raise link.field.error("`action` is for buildings whose floors are all written models")
+    stops = (Stop(s.floor, _stop_pose(s, entries[s.floor], floors[s.floor])) for s in link.stops)
+    return Link(link.name, link.kind, tuple(stops), link.radius)
 
 
-def _stop_pose(stop: StopEntry, floor: Floor) -> Pose:
+def _stop_pose(stop: StopEntry, entry: FloorEntry, floor: Floor) -> Pose:
     if isinstance(stop.where, Pose):
         if floor.place_at(stop.where.x, stop.where.y) is None:
             raise stop.field.error(f"{list(stop.where[:2])} is off the floor")
         return stop.where
-    if stop.where not in floor.places:
+    if stop.where in floor.places:
+        return Pose(*floor.centres[floor.places.index(stop.where)].tolist())
+    if not _is_written_floor(entry):
         raise stop.field.error(unknown("place", stop.where, floor.places))
-    return Pose(*floor.centres[floor.places.index(stop.where)].tolist())
+    from hpomdp_localizer.maps.written import stop_pose
+
+    return stop_pose(stop, entry)

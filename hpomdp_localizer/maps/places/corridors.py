@@ -58,7 +58,7 @@ def _parts(inside: Mask, clearance: Floats, step: float) -> Ints:
     points = centre_line[spaced]
     for corners in straight_runs(points * step, clearance[tuple(points.T)]):
         count += 1
-        run = polygon(*corners.T / step, inside.shape)
+        run = polygon(corners[:, 0] / step, corners[:, 1] / step, inside.shape)
         markers[run] = np.where(inside[run] & (markers[run] == 0), count, markers[run])
     rest, _ = ndimage.label(inside & (markers == 0))
     apart = (rest > 0) & ~np.isin(rest, np.unique(rest[ndimage.maximum_filter(halls, 3)]))

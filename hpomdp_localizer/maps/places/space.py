@@ -44,10 +44,11 @@ class FloorSpace:
 
     def clearance(self) -> Floats:
         """(rows, columns) metres from each square to the edge of the floor; 0 outside it."""
-        clearance = np.zeros(self.inside.shape, np.float32)
+        rows, columns = self.inside.shape
+        clearance = np.zeros((rows, columns), np.float32)
         halo = int(_FARTHEST / self.step) + 1
-        for top in range(0, len(clearance), _TILE):
-            for left in range(0, clearance.shape[1], _TILE):
+        for top in range(0, rows, _TILE):
+            for left in range(0, columns, _TILE):
                 tile = np.s_[top : top + _TILE, left : left + _TILE]
                 if not self.inside[tile].any():
                     continue
@@ -68,7 +69,7 @@ class FloorSpace:
         window = pixels[self.corner[0] + 1 :, self.corner[1] + 1 :]
         window[: len(enlarged), : enlarged.shape[1]] = enlarged
         pixels[~free] = -1
-        flat, width = pixels.ravel(), pixels.shape[1]
+        flat, width = pixels.ravel(), len(pixels[0])
         left_out = np.flatnonzero(free & (pixels < 0))
         for _ in range(self.scale + 1):
             flat[left_out] = np.max([flat[left_out + way] for way in (-width, -1, 1, width)], 0)

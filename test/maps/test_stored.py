@@ -1,0 +1,53 @@
+import json
+
+import numpy as np
+import pytest
+
+from hpomdp_localizer.errors import HpomdpError
+from hpomdp_localizer.maps.stored import pack_building, unpack_building
+from hpomdp_localizer.sim.example import example_tower
+
+
+@pytest.fixture(scope="module")
+def tower():
+    return example_tower()
+
+
+def packed(building):
+    header, arrays = pack_building(building)
+    return json.loads(json.dumps(header)), arrays
+
+
+def test_a_building_comes_back_whole(tower):
+    building = unpack_building(*packed(tower))
+    assert building.links == tower.links
+    for floor, original in zip(building.floors, tower.floors, strict=True):
+        np.testing.assert_equal(vars(floor.map), vars(original.map))
+        np.testing.assert_equal(floor.labels, original.labels)
+        for name in ("name", "places", "doorways", "elevation"):
+            assert getattr(floor, name) == getattr(original, name)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda header, arrays: header.pop("links"),
+        lambda header, arrays: header["floors"].pop(),
+        lambda header, arrays: header["floors"][0]["places"].pop(),
+        lambda header, arrays: header["floors"][0]["places"].append("nowhere"),
+        lambda header, arrays: header["floors"][0]["doorways"].append([0, 999, 1, 1, 1]),
+        lambda header, arrays: header["floors"][0].update(resolution=0),
+        lambda header, arrays: header["floors"][0].update(origin="left"),
+        lambda header, arrays: header["links"][0].update(kind="rope"),
+        lambda header, arrays: arrays.pop("building/1/pixels"),
+        lambda header, arrays: arrays.update({"building/0/labels": np.zeros((2, 2), int)}),
+        lambda header, arrays: arrays.update(
+            {"building/0/labels": arrays["building/0/labels"] - 1}
+        ),
+    ],
+)
+def test_a_damaged_building_is_refused(tower, damage):
+    header, arrays = packed(tower)
+    damage(header, arrays)
+    with pytest.raises(HpomdpError, match="damaged"):
+        unpack_building(header, arrays)
