@@ -31,6 +31,8 @@ class BagFrames:
             self._inputs[source.topic].append(source)
         self._last_scan = 0  # when it was received
         self._held: list[str] | None = []  # warnings: if no frame comes, one error says it all
+        for name in sorted(wiring.reading_topics.keys() - {source.name for source in inputs}):
+            self._warn(f"no topic {wiring.reading_topics[name]}, so sensor {name!r} is left out")
 
     def __iter__(self) -> Iterator[Frame]:
         """Raises HpomdpError at the end if no frame came, and says why none did."""

@@ -25,8 +25,9 @@ def find_topics(bag: Bag, wiring: Wiring) -> tuple[Wiring, list[Input]]:
         inputs += [source._replace(topic=topic) for topic in topics]
         near = near or next(iter(topics), "")
     roles = {source.role for source in inputs}
+    needed = {"none": "action", "cmd_vel": "cmd_vel"}.get(wiring.motion)
     for source in wiring.inputs():
-        if source.role in ("action", "cmd_vel") and source.role not in roles:
+        if source.role == needed and needed not in roles:
             raise _lacks(bag, source)
     if not roles & {"scan", "range", "symbol", "vector"} and wiring.reading_topics:
         raise _lacks(bag, next(source for source in wiring.inputs() if source.name))
@@ -72,6 +73,8 @@ def _find(bag: Bag, source: Input, near: str, tf_will_do: bool) -> list[str]:
         found = [topic for topic in candidates if _named([topic], source.topic)]
         return [topic for topic in found if _within(near, topic)] or found
     found = _named(candidates, source.topic)
+    if not found and source.topic.startswith("~") and source.name:
+        found = _named(candidates, source.name)
     if not found and source.role in ("odometry", "cmd_vel"):
         found = candidates
     found = [topic for topic in found if _within(near, topic)] or found

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import re
 import shutil
 import sys
@@ -29,6 +30,7 @@ _STORAGE = re.compile(r".*\.(bag|(db3|mcap)(\.zstd)?)$", re.IGNORECASE)
 _MAGIC = {b"#ROS": ".bag", b"SQLi": ".db3", b"\x89MCA": ".mcap"}
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _LISTED_TOPICS = 30
+_NOT_THE_BAG = (errno.EACCES, errno.EMFILE, errno.ENOSPC)
 _CURES = {".bag": "rosbag reindex", ".mcap": "mcap recover", ".db3": "sqlite3's .recover"}
 
 _Reader = rosbag1.Reader | rosbag2.Reader
@@ -82,8 +84,9 @@ class Bag:
 
         `skip` is told of each message that cannot be decoded.
         """
+        typed = {(topic, self.topics[topic].type) for topic in topics}
         for file, reader in self._readers:
-            wanted = [each for each in reader.connections if each.topic in topics and each.msgcount]
+            wanted = [each for each in reader.connections if (each.topic, type_name(each)) in typed]
             decoders = {each.id: self._decoder(each, reader) for each in wanted}
             for connection, received, raw in self._raw_messages(file, reader, wanted):
                 try:
@@ -148,9 +151,9 @@ class Bag:
     def _reading(self, file: Path) -> Iterator[None]:
         try:
             yield
-        except (HpomdpError, PermissionError):
-            raise
         except Exception as error:  # rosbags lets out assertions and the errors of its libraries
+            if isinstance(error, HpomdpError) or getattr(error, "errno", None) in _NOT_THE_BAG:
+                raise
             cure = next((f" (try {cure})" for end, cure in _CURES.items() if end in file.name), "")
             detail = re.sub(r"\S*/storage\.\w+'?", file.name, str(error)) or type(error).__name__
             raise self.error(f"{file.name} is cut short or damaged{cure}: {detail}") from error

@@ -38,7 +38,10 @@ def smoothed(localizer: AnyLocalizer, frames: BagFrames) -> Iterator[Row]:
 
 
 def _has_row(frame: Frame, frames: BagFrames) -> bool:
-    return bool(frame.scans) if frames.path.wiring.has_range_sensors else frame.cue is None
+    """Each scan has a row or, on a robot without any, each reading and odometry pose."""
+    if frames.path.wiring.has_range_sensors:
+        return bool(frame.scans)
+    return bool(frame.readings) or frame.odometry is not None
 
 
 def _row(nanoseconds: int, estimate: Estimate) -> Row:

@@ -49,13 +49,13 @@ class Wiring:
     odometry_from_tf: bool = True
     cmd_vel_topic: str = ""
     reading_topics: Mapping[str, str] = field(default_factory=dict)  # by the sensor's name
-    action_topic: str = ""
     cue_topic: str = "~/cue"
     odom_frame: str = ""  # empty: the frame with "odom" in its name
     base_frame: str = ""  # empty: the frame that the odometry moves
     laser_min_range: float = -1.0  # metres; not positive: the scan's own
     laser_max_range: float = -1.0
-    # These two follow from the model; see `suited_to`.
+    # These follow from the model; see `suited_to`.
+    action_topic: str = ""
     motion: Literal["odometry", "cmd_vel", "none"] = "odometry"
     symbol_sensors: frozenset[str] = frozenset()  # those of `reading_topics` that send strings
 
@@ -70,22 +70,21 @@ class Wiring:
             return self.for_spec(spec)
         names = getattr(localizer, "sensors", ())
         topics = {name: self.reading_topics.get(name, name) for name in names}
-        return replace(self, reading_topics=topics, action_topic="", cmd_vel_topic="")
+        return replace(self, reading_topics=topics, action_topic="")
 
     def for_spec(self, spec: RobotSpec) -> Wiring:
         """With the inputs that a written model's `robot:` mapping wants, and no others."""
         heard = {name: way for name, way in spec.sensors.items() if isinstance(way, TopicSensor)}
         uses_scans = len(heard) < len(spec.sensors)
-        named_actions = spec.source == "topic" and spec.has_actions
         return replace(
             self,
             scan_topics=self.scan_topics if uses_scans else (),
             range_topics=self.range_topics if uses_scans else (),
-            cmd_vel_topic=self.cmd_vel_topic or spec.topic if spec.source == "cmd_vel" else "",
+            cmd_vel_topic=self.cmd_vel_topic or "cmd_vel",
             reading_topics={
                 name: self.reading_topics.get(name, way.topic) for name, way in heard.items()
             },
-            action_topic=self.action_topic or spec.topic if named_actions else "",
+            action_topic=spec.topic,
             motion="none" if spec.source == "topic" else spec.source,
             symbol_sensors=frozenset(name for name, way in heard.items() if way.symbolic),
         )

@@ -36,7 +36,8 @@ def spec_of(model: Model) -> RobotSpec:
     for name, emission in model.sensors.items():
         usual = TopicSensor("~/observation" if len(model.sensors) == 1 else f"~/sensors/{name}")
         sensors[name] = _fitted(spec.sensors.get(name, usual), emission, f"robot: sensors.{name}")
-    return replace(spec, sensors=sensors, has_actions=bool(model.actions))
+    named = set(model.actions) - set(spec.moves)
+    return replace(spec, sensors=sensors, topic=spec.topic if named else "")
 
 
 def _cell_size(model: Model) -> float:

@@ -82,5 +82,5 @@ class MoveCounter:
 
     def _furthest_done(self) -> str | None:
         shares = {name: self._residuals[axis] / size for name, (axis, size) in self._moves.items()}
-        name = max(shares, key=shares.__getitem__)
-        return name if shares[name] >= _DONE else None
+        done = [name for name, share in shares.items() if share >= _DONE]
+        return max(done, key=shares.__getitem__, default=None)

@@ -12,8 +12,8 @@ from hpomdp_localizer.files.fields import Field
 from hpomdp_localizer.robot.moves import AXES, Move
 from hpomdp_localizer.robot.percepts import SIDES, Sectors, Walls
 
-_TOPICS = {"topic": "~/action", "odometry": "", "cmd_vel": "cmd_vel"}
-_KEYS = {"topic": ("topic",), "odometry": ("moves",), "cmd_vel": ("topic", "moves")}
+_ACTION_TOPIC = "~/action"
+_KEYS = {"topic": ("topic",), "odometry": ("topic", "moves"), "cmd_vel": ("topic", "moves")}
 _SMALLEST_MOVE = (0.01, 5.0)  # metres; and degrees, where less is likely to be meant as radians
 _MAX_SECTORS = 360
 # What actions usually mean, in cells and degrees, in a model with headings and in one without.
@@ -43,10 +43,9 @@ class RobotSpec:
     """How frames become a model's steps."""
 
     source: Literal["topic", "odometry", "cmd_vel"] = "topic"  # of the actions
-    topic: str = _TOPICS["topic"]  # of the named actions or the velocity commands
+    topic: str = _ACTION_TOPIC  # of the actions that are no moves; empty if there are none
     moves: Mapping[str, Move] = field(default_factory=dict)  # unless the source is a topic
     sensors: Mapping[str, Sensor] = field(default_factory=dict)
-    has_actions: bool = True  # without any, each reading is a step of its own
 
 
 def read_spec(robot: Any, actions: Collection[str] = (), cell: float = 1.0) -> RobotSpec:
@@ -61,7 +60,7 @@ def read_spec(robot: Any, actions: Collection[str] = (), cell: float = 1.0) -> R
     source: Any = keys.get("source", "odometry" if "moves" in keys else "topic")
     source = source.choice("source", _KEYS)
     keys.allow("source", *_KEYS[source])
-    topic = keys.get("topic", _TOPICS[source]).text()
+    topic = keys.get("topic", _ACTION_TOPIC).text()
     moves = {} if source == "topic" else _moves(keys.get("moves", _usual_moves(actions, cell)))
     return RobotSpec(source, topic, moves, sensors)
 

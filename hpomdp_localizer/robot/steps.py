@@ -59,13 +59,12 @@ class Stepper:
         return closed
 
     def _actions(self, frame: Frame) -> list[str]:
-        if self._spec.moves:
-            if frame.restarted:
-                self._counter.restart()
-            return [] if frame.odometry is None else self._counter.advance(frame.odometry)
-        if not self._spec.has_actions:
+        if not (self._spec.moves or self._spec.topic):
             return [NEXT] if self._available(frame) & self.open.observation.keys() else []
-        return [] if frame.action is None else [frame.action]
+        if frame.restarted:
+            self._counter.restart()
+        moves = [] if frame.odometry is None else self._counter.advance(frame.odometry)
+        return moves if frame.action is None else [*moves, frame.action]
 
     def _available(self, frame: Frame) -> set[str]:
         return {

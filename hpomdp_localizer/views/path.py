@@ -15,7 +15,7 @@ from hpomdp_localizer.io.pose_files import Row
 from hpomdp_localizer.maps.building import Building
 from hpomdp_localizer.views.places import draw_floor
 
-_FOUND, _SEARCHING = "#0b5cad", "#e8710a"
+_FOUND, _SEARCHING = "#0b5cad", "#c2185b"
 _LEAP = 3.0  # metres: estimates further apart are not joined
 _INCHES = 8.0  # the longer side of one floor
 _MOST_PANELS_ACROSS = 2  # at full size; more share that width
