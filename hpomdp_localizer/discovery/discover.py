@@ -1,0 +1,134 @@
+"""Discovering a model in sequences: its states, its transitions and, if asked, its places."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from hpomdp_localizer.arrays import Ints
+from hpomdp_localizer.discovery import entropic
+from hpomdp_localizer.discovery.assembly import assemble
+from hpomdp_localizer.discovery.estimation import arc_counts, model_of, renumbered
+from hpomdp_localizer.discovery.intake import VARIANCE_FLOOR, take_in, without_redundant_channels
+from hpomdp_localizer.discovery.places import group_states, separate_look_alikes
+from hpomdp_localizer.discovery.refining import Refinement
+from hpomdp_localizer.discovery.sequences import Sequences
+from hpomdp_localizer.discovery.stacs import MAX_STATES, METHODS, Search, Stage
+from hpomdp_localizer.discovery.tying import tie_places
+from hpomdp_localizer.errors import HpomdpError, unknown
+from hpomdp_localizer.learning.em import iterate
+from hpomdp_localizer.tables.model import Model
+
+_FINAL_ITERATIONS = 50
+_CONVERGED = 1e-3  # nats a step gained in an iteration
+_MAX_CARRIED_OFF = 0.2
+
+
+def discover(
+    sequences: Any,
+    actions: Any = None,
+    *,
+    emission: str = "diagonal",
+    variance_floor: float = VARIANCE_FLOOR,
+    action_names: Sequence[str] = (),
+    initial: Model | None = None,
+    **options: Any,
+) -> Model:
+    """Find the hidden states behind `sequences`, and learn a model of them.
+
+    Args:
+        sequences: a list of them, or just one. Each is an array of steps by channels (NaN for a
+            gap), a list of symbols (None for a gap), or a mapping of sensors' names to either.
+        actions: for each sequence, the action taken between each two steps.
+        emission: "diagonal", "full" or "tied" Gaussians, or "categorical" to read numbers as
+            symbols. Words are always symbols.
+        variance_floor: the least variance of a state, as a share of each channel's variance.
+        action_names: all the actions that the model is to know, if the data lack some.
+        initial: a model whose states and places are split, instead of starting from one state.
+        options: those of `Discovery`: method, states, places, prune, seed, progress, on_stage.
+    """
+    data = take_in(sequences, actions, emission, variance_floor, action_names, like=initial)
+    return Discovery(**options).run(data, initial)
+
+
+@dataclass(frozen=True)
+class Discovery:
+    """How a model is searched for."""
+
+    method: str = "v-stacs"  # or "stacs", which is slower and more exact
+    states: int | None = None  # None: as many as BIC chooses
+    places: bool = False  # group the states into places, and tie the places that are alike
+    prune: bool = False  # end by removing the arcs that the entropic prior drives out
+    seed: int | None = 0
+    progress: bool = False  # show a bar, on a terminal
+    on_stage: Callable[[Stage], None] | None = None  # called with each model on the way
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise HpomdpError(unknown("method", self.method, METHODS))
+        if self.states is not None and not (
+            isinstance(self.states, Integral) and 1 <= self.states <= MAX_STATES
+        ):
+            raise HpomdpError(f"states must be a whole number from 1 to {MAX_STATES}")
+
+    def run(self, data: Sequences, initial: Model | None = None) -> Model:
+        """The model of `data`."""
+        if (self.states or 1) > len(data):
+            raise HpomdpError(f"{self.states} states need as many steps, and there are {len(data)}")
+        rng = np.random.default_rng(self.seed)
+        if initial is not None:
+            return self._refine(data, initial, rng)
+        path = self._search(data, np.zeros(len(data), np.int64), self.states, rng)
+        if not self.places:
+            return self._finish(model_of(data, path), data, path)
+        places = group_states(data, path)
+        if self.states is None:
+            copies = separate_look_alikes(data, path, places, rng)
+            visited = renumbered(places[path] + len(places) * copies)
+            path = renumbered(path + len(places) * copies)
+            places = visited[np.unique(path, return_index=True)[1]]
+        model = replace(assemble(tie_places(data, path, places)), levels=("place", "cell"))
+        return self._finish(model, data, path)
+
+    def _refine(self, data: Sequences, initial: Model, rng: np.random.Generator) -> Model:
+        if self.states is not None:
+            raise HpomdpError("BIC decides how far a given model is split: leave out the size")
+        refinement = Refinement(initial, data, rng)
+        path = self._search(data, refinement.path, None, rng, merge=False)
+        return self._finish(refinement.model(path), data, path)
+
+    def _search(
+        self,
+        data: Sequences,
+        path: Ints,
+        states: int | None,
+        rng: np.random.Generator,
+        merge: bool = True,
+    ) -> Ints:
+        search = Search(without_redundant_channels(data), self.method == "stacs", states, rng)
+        hidden = None if self.progress else True
+        with tqdm(
+            desc="discovering", total=states, unit=" states", leave=False, disable=hidden
+        ) as bar:
+            for stage in search.stages(path, merge):
+                bar.update(stage.model.n_states - bar.n)
+                if self.on_stage:
+                    self.on_stage(stage)
+        return renumbered(stage.path)
+
+    def _finish(self, model: Model, data: Sequences, path: Ints) -> Model:
+        """Baum-Welch, with room left for moves that the data happen not to show."""
+        # Good and Turing: the next move is a new arc as often as an arc has been seen just once.
+        unseen = (np.count_nonzero(arc_counts(data, path) == 1) + 1) / (len(data) + 1)
+        model, score = replace(model, carried_off=min(unseen, _MAX_CARRIED_OFF)), -np.inf
+        steps = data.steps_for(model)
+        for iteration in iterate(model, steps, iterations=_FINAL_ITERATIONS):
+            model, before, score = iteration.model, score, iteration.objective
+            if score - before < _CONVERGED * len(data):
+                break
+        return entropic.prune(model, steps) if self.prune else model

@@ -1,0 +1,83 @@
+"""The flat model that a path implies, and the path that a model implies."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from hpomdp_localizer.arrays import Floats, Ints
+from hpomdp_localizer.discovery.sequences import Sequences
+from hpomdp_localizer.inference.path import BestPath, most_likely_path
+from hpomdp_localizer.model.emission import Emission
+from hpomdp_localizer.tables.model import Model
+from hpomdp_localizer.tables.steps import TableSteps
+from hpomdp_localizer.tables.table import Dirichlet, Table
+
+_BLOCK = 4096  # steps whose weights are held at once
+
+
+def arc_counts(data: Sequences, path: Ints) -> Floats:
+    """(actions, states, states) how often the path takes each arc."""
+    shape = data.n_actions, int(path.max()) + 1, int(path.max()) + 1
+    moves = np.flatnonzero(~data.firsts)
+    arcs = np.ravel_multi_index((data.actions[moves], path[moves - 1], path[moves]), shape)
+    return np.bincount(arcs, minlength=np.prod(shape)).reshape(shape).astype(float)
+
+
+def transitions_from(counts: Floats) -> Floats:
+    """Arc counts as probabilities. An action never tried in a state acts as the others did there."""
+    pooled = counts.sum(axis=0)
+    pooled += np.diag(~pooled.any(axis=1))
+    counts = np.where(counts.any(axis=2, keepdims=True), counts, pooled)
+    return counts / counts.sum(axis=2, keepdims=True)
+
+
+def fit_densities(data: Sequences, path: Ints) -> dict[str, Emission]:
+    """Each sensor's densities, fitted to the steps that `path` gives to each."""
+    one_hot = np.eye(path.max() + 1)
+    spans = [slice(start, start + _BLOCK) for start in range(0, len(path), _BLOCK)]
+    fitted = {}
+    for name, readings in data.readings.items():
+        sensor = data.sensors[name].take(np.zeros(len(one_hot), int))
+        parts = (sensor.collect(readings[span], one_hot[path[span]]) for span in spans)
+        fitted[name] = sensor.maximize(sum(parts, np.zeros(())))
+    return fitted
+
+
+def model_of(data: Sequences, path: Ints) -> Model:
+    """The likeliest flat model given `path`, with only the arcs that the path takes.
+
+    Being carried off keeps all other arcs open, so that a later path may take one up.
+    """
+    transitions = transitions_from(arc_counts(data, path))
+    model = Model.flat(transitions, fit_densities(data, path), actions=data.action_names)
+    start = start_table(np.bincount(path[data.firsts], minlength=model.n_states))
+    return replace(model, start=start, carried_off=1 / (len(data) + 1))
+
+
+def start_table(counts: Floats) -> Table:
+    """The start distribution, as if one more sequence had started anywhere."""
+    anywhere = np.full(len(counts), 1 / len(counts))
+    return Table.from_dense((counts + anywhere) / (counts.sum() + 1), prior=Dirichlet(anywhere))
+
+
+def path_of(model: Model, sequences: list[TableSteps]) -> BestPath:
+    """The most likely path through all the sequences."""
+    paths = [most_likely_path(model.operator, steps) for steps in sequences]
+    leaves = np.concatenate([path.leaves for path in paths])
+    return BestPath(leaves, sum(path.log_probability for path in paths))
+
+
+def bic_penalty(model: Model, data: Sequences, path: Ints) -> float:
+    """BIC's charge for a flat model. Only the arcs and starts that `path` uses count as free."""
+    used = arc_counts(data, path) > 0
+    free = used.sum() - used.any(axis=2).sum() + len(np.unique(path[data.firsts])) - 1
+    free += sum(sensor.n_parameters for sensor in model.sensors.values())
+    return float(free * data.parameter_cost)
+
+
+def renumbered(path: Ints) -> Ints:
+    """The same path with states numbered from 0, in the order of their first visits."""
+    _, firsts, states = np.unique(path, return_index=True, return_inverse=True)
+    return firsts.argsort().argsort()[states]

@@ -1,0 +1,124 @@
+"""The sequences that structure is discovered in, checked and laid end to end."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hpomdp_localizer.arrays import Floats, Ints, Mask
+from hpomdp_localizer.errors import HpomdpError, unknown
+from hpomdp_localizer.model.emission import Emission
+from hpomdp_localizer.tables.model import Model
+from hpomdp_localizer.tables.steps import TableSteps
+
+
+@dataclass(frozen=True, eq=False)
+class Sequences:
+    """Several sequences as one run of steps. A *path* is a state for each of these steps."""
+
+    sensors: Mapping[str, Emission]  # one density each, of all the steps
+    readings: Mapping[str, np.ndarray]  # (steps, ...) encoded by `sensors`
+    lengths: Ints  # (sequences,)
+    actions: Ints  # (steps,) the action that led to each step; 0 where there is none
+    action_names: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.actions)
+
+    @property
+    def n_actions(self) -> int:
+        """The number of transition tables: one, if there are no actions."""
+        return len(self.action_names) or 1
+
+    @cached_property
+    def firsts(self) -> Mask:
+        """(steps,) whether each step begins a sequence."""
+        firsts = np.zeros(len(self), bool)
+        firsts[self.lengths.cumsum() - self.lengths] = True
+        return firsts
+
+    @cached_property
+    def features(self) -> Floats:
+        """(steps, any) the readings as unit-free numbers, for drawing first guesses at splits."""
+        columns = [
+            standardized(readings)
+            if readings.ndim == 2
+            else readings[:, None] == np.unique(readings)
+            for readings in self.readings.values()
+        ]
+        return np.hstack(columns).astype(np.float32)
+
+    @cached_property
+    def steps(self) -> list[TableSteps]:
+        """Each sequence, as any flat model with these sensors and actions takes it."""
+        return self.steps_for(Model.flat([[1]], self.sensors, actions=self.action_names))
+
+    def steps_for(self, model: Model) -> list[TableSteps]:
+        """Each sequence, as `model` takes it."""
+        steps = []
+        for end, length in zip(self.lengths.cumsum(), self.lengths, strict=True):
+            span = slice(end - length, end)
+            values = {name: e.decode(self.readings[name][span]) for name, e in self.sensors.items()}
+            steps.append(model.steps(values, self.actions[span][1:] if self.action_names else None))
+        return steps
+
+    @property
+    def parameter_cost(self) -> float:
+        """What BIC charges for a free parameter, in nats."""
+        return 0.5 * float(np.log(max(len(self), 2)))
+
+    def only(self, chosen: Mask) -> Sequences:
+        """Only the (sequences,) `chosen`."""
+        steps = np.flatnonzero(np.repeat(chosen, self.lengths))
+        return replace(self.excerpt(steps), lengths=self.lengths[chosen])
+
+    def excerpt(self, steps: Ints) -> Sequences:
+        """Only these steps, joined into one sequence."""
+        readings = {name: values[steps] for name, values in self.readings.items()}
+        lengths = np.array([len(steps)])
+        return replace(self, readings=readings, lengths=lengths, actions=self.actions[steps])
+
+
+def standardized(readings: Floats) -> Floats:
+    """Each channel with mean 0 and variance 1. Gaps and constant channels are 0."""
+    mean, variance = moments(readings)
+    return np.nan_to_num(readings - mean) / np.sqrt(variance)
+
+
+def moments(readings: Floats) -> tuple[Floats, Floats]:
+    """Each channel's mean and variance, leaving out gaps. A constant channel gets variance 1."""
+    given = np.ma.masked_invalid(readings)
+    varies = (given.max(axis=0) > given.min(axis=0)).filled(False)
+    variance = given.var(axis=0).filled(0)
+    if (varies & (variance < np.finfo(float).tiny ** 0.5)).any():
+        raise HpomdpError("a channel varies by too little for floating point; rescale it")
+    mean = np.where(varies, given.mean(axis=0).filled(0), given.max(axis=0).filled(0))
+    return mean, np.where(varies, variance, 1.0)
+
+
+def joined_actions(
+    actions: Sequence[Sequence[Any]] | None, lengths: Ints, names: Sequence[str] = ()
+) -> tuple[Ints, tuple[str, ...]]:
+    """The `actions` and `action_names` of `Sequences`, from one list of actions a sequence."""
+    if actions is None:
+        if len(names) > 1:
+            raise HpomdpError(f"the model needs actions: {', '.join(names)}")
+        return np.zeros(lengths.sum(), np.int64), tuple(names)
+    if len(actions) != len(lengths):
+        raise HpomdpError(f"{len(lengths)} sequences, but actions for {len(actions)}")
+    names = tuple(names or sorted({str(action) for taken in actions for action in taken}))
+    numbers = {name: number for number, name in enumerate(names)}
+    joined = []
+    for sequence, (taken, length) in enumerate(zip(actions, lengths, strict=True)):
+        if len(taken) != length - 1 or any(action is None for action in taken):
+            raise HpomdpError(
+                f"sequence {sequence} needs an action between each two of its {length} steps"
+            )
+        for action in set(map(str, taken)) - numbers.keys():
+            raise HpomdpError(unknown("action", action, names))
+        joined += [0, *(numbers[str(action)] for action in taken)]
+    return np.array(joined), names

@@ -1,0 +1,109 @@
+"""STACS and V-STACS (Siddiqi, Gordon and Moore, 2007): growing a flat model by splitting states."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from hpomdp_localizer.arrays import Ints
+from hpomdp_localizer.discovery.estimation import bic_penalty, model_of, path_of, renumbered
+from hpomdp_localizer.discovery.merging import ranked_merges
+from hpomdp_localizer.discovery.sequences import Sequences
+from hpomdp_localizer.discovery.splitting import Change, Splitter, changed
+from hpomdp_localizer.learning.em import iterate
+from hpomdp_localizer.tables.model import Model
+
+METHODS = ("v-stacs", "stacs")
+MAX_STATES = 1_000
+_GROWTH = 0.1  # a round makes one split, or as many as this share of the states
+_SECOND_CHANCES = 3  # single changes tried, in order, before giving up
+_EM_ITERATIONS = 20
+_VITERBI_ITERATIONS = 5
+_SETTLED = 0.02  # of BIC's penalty for a state: training ends when an iteration gains less
+
+
+class Stage(NamedTuple):
+    """A trained flat model on the way, with its most likely path."""
+
+    model: Model
+    path: Ints  # uses every state
+    bic: float  # higher is better; for V-STACS, from the likelihood of `path`
+
+
+class Search:
+    """STACS if `soft`, else V-STACS. The size is `states`, or if that is None the best by BIC."""
+
+    def __init__(self, data: Sequences, soft: bool, states: int | None, rng: np.random.Generator):
+        self._data, self._soft, self._states = data, soft, states
+        self._splitter = Splitter(data, soft, rng)
+
+    def stages(self, path: Ints, merge: bool = True) -> Iterator[Stage]:
+        """Yield the model of `path` and then each that replaces it. The last is the result."""
+        stage: Stage | None = self._trained(path)
+        while stage is not None:
+            yield stage
+            stage = self._split(stage) or (self._merged(stage) if merge else None)
+
+    def _split(self, stage: Stage) -> Stage | None:
+        size = stage.model.n_states
+        room = (self._states or MAX_STATES) - size
+        if room <= 0:
+            return None
+        splits = self._splitter.ranked(stage.model, stage.path)
+        batch = splits[: min(room, max(int(_GROWTH * size), 1))]
+        if self._states:
+            return self._trained(changed(stage.path, batch))
+        batch = [split for split in batch if split.gain > 0]
+        return self._first_better(stage, [batch] * (len(batch) > 1) + self._singly(splits))
+
+    def _merged(self, stage: Stage) -> Stage | None:
+        """Greedy growth can leave a state that later splits have made needless."""
+        if self._states:
+            return None
+        merges = ranked_merges(stage.model, self._data, stage.path)
+        return self._first_better(stage, self._singly(merges))
+
+    def _singly(self, changes: list[Change]) -> list[list[Change]]:
+        return [[change] for change in changes[:_SECOND_CHANCES] if np.isfinite(change.gain)]
+
+    def _first_better(self, stage: Stage, options: list[list[Change]]) -> Stage | None:
+        # A change must gain more than further training would, or the search need never end.
+        needed = stage.bic + self._data.parameter_cost * _SETTLED
+        trained = (self._trained(changed(stage.path, changes)) for changes in options)
+        return next((other for other in trained if other.bic > needed), None)
+
+    def _trained(self, path: Ints) -> Stage:
+        path = renumbered(path)
+        while True:
+            model, decoded, score = self._baum_welch(path) if self._soft else self._viterbi(path)
+            if self._states or len(np.unique(decoded)) == model.n_states:
+                path = _keeping_states(decoded, path)
+                return Stage(model, path, score - bic_penalty(model, self._data, path))
+            path = renumbered(decoded)
+
+    def _baum_welch(self, path: Ints) -> tuple[Model, Ints, float]:
+        model, score = model_of(self._data, path), -np.inf
+        settled = _SETTLED * bic_penalty(model, self._data, path) / model.n_states
+        for iteration in iterate(model, self._data.steps, iterations=_EM_ITERATIONS):
+            model, before, score = iteration.model, score, iteration.log_likelihood
+            if score - before < settled:
+                break
+        return model, path_of(model, self._data.steps).leaves, score
+
+    def _viterbi(self, path: Ints) -> tuple[Model, Ints, float]:
+        for _ in range(_VITERBI_ITERATIONS):
+            model = model_of(self._data, path)
+            decoded, score = path_of(model, self._data.steps)
+            if np.mean(decoded != path) < 0.005:
+                break
+            path = _keeping_states(decoded, path)
+        return model, decoded, score
+
+
+def _keeping_states(path: Ints, before: Ints) -> Ints:
+    """`path`, but a state that it leaves empty has back the steps that it owned `before`."""
+    while (empty := np.bincount(path, minlength=before.max() + 1) == 0).any():
+        path = np.where(empty[before], before, path)
+    return path

@@ -1,0 +1,190 @@
+"""Reading sequences from CSV, TSV and NumPy files."""
+
+from __future__ import annotations
+
+import zipfile
+import zlib
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from textwrap import shorten
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hpomdp_localizer.errors import HpomdpError, unknown
+from hpomdp_localizer.io.delimited import Column, read_columns
+
+MAX_BYTES = 2 * 2**30  # of an npz, unpacked
+NUMBERS = "observation"  # the sensor that all columns of numbers make up
+_HEADINGS = {
+    "sequence": ("sequence", "sequence_id", "seq", "id"),
+    "action": ("action", "actions"),
+    "label": ("label", "class"),
+    "time": ("time", "t", "stamp", "timestamp", "date", "datetime", "step", "index", ""),
+}
+_ROLES = {heading: role for role, headings in _HEADINGS.items() for heading in headings}
+
+
+class Recording(NamedTuple):
+    """One sequence, as `discover` takes it."""
+
+    observations: dict[str, Any]  # by sensor: (steps, channels) numbers, or a list of symbols
+    channels: tuple[str, ...]  # the names of the columns of numbers
+    actions: list[str] | None = None  # one fewer than the steps
+    label: str | None = None
+    held_out: bool = False
+
+    def describe(self) -> str:
+        """Which columns were taken for what."""
+        symbols = [name for name in self.observations if name != NUMBERS]
+        parts = {"channels": self.channels, "symbols": symbols}
+        named = [f"{kind} {shorten(', '.join(names), 200)}" for kind, names in parts.items() if names]
+        return "; ".join(named + ["actions"] * (self.actions is not None))
+
+
+def read_sequences(paths: Iterable[str | Path], ignore: Collection[str] = (), like: Recording | None = None) -> list[Recording]:
+    """The sequences of all the files, less the columns to `ignore`.
+
+    All must have the columns of the first, or of the one to be `like`, in any order.
+    """
+    recordings: list[Recording] = []
+    for path in map(Path, paths):
+        try:
+            is_numpy = path.suffix.lower() in (".npz", ".npy")
+            found = _from_arrays(_arrays(path)) if is_numpy else _from_table(path, ignore)
+            recordings += [_like(recording, like or (recordings or found)[0]) for recording in found]
+        except HpomdpError as error:
+            raise HpomdpError(f"{path}: {error}") from error
+        except OSError as error:
+            raise HpomdpError(f"{path}: {error.strerror or error}") from error
+    return recordings
+
+
+def _like(recording: Recording, first: Recording) -> Recording:
+    """`recording` with its channels in the order of `first`'s."""
+
+    def columns(one: Recording) -> list[str]:
+        symbols = one.observations.keys() - {NUMBERS}
+        return sorted([*one.channels, *symbols, *["action"] * (one.actions is not None)])
+
+    if columns(recording) != columns(first):
+        raise HpomdpError(
+            f"its columns are {columns(recording)}, but earlier ones {columns(first)}"
+        )
+    if recording.channels == first.channels:
+        return recording
+    order = [recording.channels.index(name) for name in first.channels]
+    observations = {**recording.observations, NUMBERS: recording.observations[NUMBERS][:, order]}
+    return recording._replace(observations=observations, channels=first.channels)
+
+
+def _from_table(path: Path, ignore: Collection[str]) -> list[Recording]:
+    columns = {}
+    for column in read_columns(path):
+        name = "_".join(column.name.lower().split())
+        if name in columns:
+            raise HpomdpError(f"two columns are headed {column.name!r}")
+        columns[name] = column
+    for name in ignore:
+        if columns.pop("_".join(name.lower().split()), None) is None:
+            raise HpomdpError(unknown("column", name, columns))
+    roles = {_ROLES[name]: columns.pop(name) for name in sorted(columns, key=len) if name in _ROLES}
+    if not columns:
+        raise HpomdpError("it has no column of readings")
+
+    numbers = {name: v for name, column in columns.items() if (v := column.numbers()) is not None}
+    sensors = {
+        name: np.array(c.words(), object) for name, c in columns.items() if name not in numbers
+    }
+    if numbers:
+        if NUMBERS in sensors:
+            raise HpomdpError(
+                f"beside numbers, a column of words needs a heading other than {NUMBERS!r}"
+            )
+        sensors[NUMBERS] = np.column_stack(list(numbers.values()))
+    words = {role: column.words() for role, column in roles.items()}
+    return [
+        Recording(
+            {name: values[rows] for name, values in sensors.items()},
+            tuple(numbers),
+            _filled(roles["action"], words["action"], rows[:-1]) if "action" in roles else None,
+            _label([words["label"][row] for row in rows]) if "label" in roles else None,
+        )
+        for rows in _rows_by_sequence(roles.get("sequence"), len(next(iter(sensors.values()))))
+    ]
+
+
+def _rows_by_sequence(names: Column | None, count: int) -> list[list[int]]:
+    if names is None:
+        return [list(range(count))]
+    rows, name = defaultdict(list), None
+    for row, word in enumerate(names.words()):
+        name = word or name  # it may be written only where it changes
+        rows[name].append(row)
+    if len(rows) == count > 1:
+        raise HpomdpError(f"column {names.name!r} makes each row a sequence of its own; ignore it")
+    return list(rows.values())
+
+
+def _filled(column: Column, words: list[str | None], rows: list[int]) -> list[str]:
+    for row in rows:
+        if words[row] is None:
+            raise HpomdpError(
+                f"line {column.lines[row]} has no action; only a last step may lack one"
+            )
+    return [str(words[row]) for row in rows]
+
+
+def _label(words: list[str | None]) -> str | None:
+    """A sequence's label, if its rows agree on one."""
+    labels = set(words) - {None}
+    return labels.pop() if len(labels) == 1 else None
+
+
+def _arrays(path: Path) -> dict[str, np.ndarray]:
+    try:
+        stored = np.load(path, allow_pickle=False, mmap_mode="r")
+        if isinstance(stored, np.ndarray):
+            return {"X": stored}
+        with stored:
+            if sum(member.file_size for member in stored.zip.infolist()) > MAX_BYTES:
+                raise ValueError(f"it unpacks to over {MAX_BYTES >> 30} GiB")
+            return {name: np.asarray(array) for name, array in stored.items()}
+    except (EOFError, MemoryError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+        cause = "it holds pickled objects, or is no NumPy file" if "pickle" in str(error) else error
+        raise HpomdpError(f"cannot read it: {cause}") from error
+
+
+def _from_arrays(arrays: dict[str, np.ndarray]) -> list[Recording]:
+    """`X` with `lengths`, or else one array a sequence."""
+    extras = {name: arrays.pop(name, None) for name in ("lengths", "actions", "labels", "is_train")}
+    named = [arrays[name] for name in arrays if name.lower() == "x"]
+    parts = [p for a in named or arrays.values() for p in (a if a.ndim == 3 else [a])]
+    if not parts or any(
+        part.ndim not in (1, 2) or part.dtype.kind not in "biufU" for part in parts
+    ):
+        raise HpomdpError("it needs `X`, or one array a sequence, of steps by channels")
+    if (lengths := extras["lengths"]) is not None:
+        whole = lengths.ndim == 1 and lengths.dtype.kind in "iuf" and (lengths % 1 == 0).all()
+        if len(parts) > 1 or not whole or (lengths < 1).any() or lengths.sum() != len(parts[0]):
+            raise HpomdpError(
+                f"`lengths` must be whole numbers that add up to {len(parts[0])} steps"
+            )
+        parts = np.split(parts[0], lengths.astype(int).cumsum()[:-1])
+
+    ends = np.cumsum([len(part) for part in parts])
+    for name, count in ("actions", ends[-1]), ("labels", len(parts)), ("is_train", len(parts)):
+        if (values := extras[name]) is not None and values.shape != (count,):
+            raise HpomdpError(f"`{name}` has the shape {values.shape}, not ({count},)")
+    actions, labels, is_train = extras["actions"], extras["labels"], extras["is_train"]
+    return [
+        Recording(
+            {NUMBERS: part},
+            tuple(str(channel + 1) for channel in range(part[:1].size)),
+            None if actions is None else [str(a) for a in actions[end - len(part) : end - 1]],
+            None if labels is None else str(labels[number]),
+            is_train is not None and not is_train[number],
+        )
+        for number, (part, end) in enumerate(zip(parts, ends, strict=True))
+    ]
