@@ -1,0 +1,91 @@
+"""Learning how doorways, lifts and stairs are used."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+
+import numpy as np
+
+from hpomdp_localizer.arrays import Floats, Ints
+from hpomdp_localizer.grid.doorways import doorway_points, entrances
+from hpomdp_localizer.grid.learning.path import SmoothedPath
+from hpomdp_localizer.grid.learning.tally import Tally
+from hpomdp_localizer.grid.model import GridModel
+from hpomdp_localizer.maps.building import Link
+
+NEARBY = 2.0  # metres from a doorway at which the robot could have taken it
+TAKEN = 0.1  # the probability that it then does, if the doorway is one that it ever uses
+LEAST_PASSABLE = 0.3  # tomorrow's errand may lead through any doorway
+IMAGINED_RIDES = 4.0  # from each stop, as the present values have them
+
+
+def count_doorways(tally: Tally, model: GridModel, path: SmoothedPath) -> None:
+    """(2, doorways) how often each was crossed, and how often the robot came near it.
+
+    A crossing counts at any step at which the robot was found, so that no doorway which it was
+    seen to use is ever taken for unused.
+    """
+    counts = np.zeros((2, len(model.doorways) + 1))
+    places = model.lattice.places[path.cells]
+    crossings = np.flatnonzero((np.diff(places) != 0) & (np.diff(path.floors) == 0))
+    weights = path.found[crossings] * path.found[crossings + 1]
+    np.add.at(
+        counts[0], entrances(model.building, model.lattice, path.cells[crossings + 1]), weights
+    )
+    first = 0
+    for number, floor in enumerate(model.building.floors):
+        here = (path.floors == number) & (path.weights > 0)
+        gaps = path.poses[here, None, :2] - doorway_points(floor)
+        near = (np.hypot(gaps[..., 0], gaps[..., 1]) < NEARBY).astype(int)
+        counts[1, first : first + len(floor.doorways)] = (np.diff(near, axis=0, prepend=0) > 0).sum(
+            0
+        )
+        first += len(floor.doorways)
+    tally.add(("doorways",), counts[:, :-1])
+
+
+def best_doorways(start: GridModel, tally: Tally) -> Floats:
+    """A doorway that was used is passable; one that was only ever passed by, less so."""
+    crossed, approached = tally.sums["doorways",]
+    unused = np.maximum(start.doorways * (1 - TAKEN) ** approached, LEAST_PASSABLE)
+    return np.where(crossed > 0.5, 1.0, np.minimum(unused, start.doorways))
+
+
+def count_rides(tally: Tally, model: GridModel, path: SmoothedPath) -> None:
+    """For each link, (stops, stops) how the chances of a ride from each stop ended.
+
+    Between two steps that are sure of the floor, it does not matter which chance was the ride.
+    """
+    sure = np.flatnonzero(path.weights)
+    for number, link in enumerate(model.building.links):
+        counts = np.zeros((len(link.stops),) * 2)
+        stops = _stops(model, link, path)
+        possible = [
+            step.waited or (link.kind != "lift" and bool(step.motion)) for step in path.steps
+        ]
+        chances = np.cumsum(np.append(False, (stops[:-1] >= 0) & np.array(possible[1:], bool)))
+        for before, after in pairwise(sure):
+            span = slice(before, after + 1)
+            visited, count = stops[span][stops[span] >= 0], chances[after] - chances[before]
+            if count:
+                counts[visited[0], visited[0]] += count - 1
+                counts[visited[0], visited[-1]] += 1
+        tally.add(("rides", number), counts)
+
+
+def best_rides(start: GridModel, tally: Tally) -> tuple[Floats, ...]:
+    """Each link's table. Every ride that was possible stays so."""
+    tables = []
+    for number, table in enumerate(start.rides):
+        counts = tally.sums["rides", number] + IMAGINED_RIDES * table
+        tables.append(counts / counts.sum(axis=1, keepdims=True))
+    return tuple(tables)
+
+
+def _stops(model: GridModel, link: Link, path: SmoothedPath) -> Ints:
+    """(steps,) the stop of `link` at which the robot is, or -1."""
+    stops = np.full(len(path.cells), -1)
+    for number, (floor, pose) in enumerate(link.stops):
+        x, y, _ = model.building.floors[floor].map.origin.to(pose)
+        stops[np.isin(path.cells, model.lattice.near(floor, x, y, link.radius))] = number
+    return stops

@@ -1,0 +1,136 @@
+"""From smoothed posteriors to metric poses, and whether the robot was really found at them.
+
+Cells are too coarse to measure odometry or walls by, so each posterior's leading mode is refined
+by fitting the step's view to the map.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hpomdp_localizer.arrays import Floats, Ints, Mask
+from hpomdp_localizer.grid.lattice import CELL_SIZE, HEADING_STEP, WINDOW
+from hpomdp_localizer.grid.matching import compare, fit
+from hpomdp_localizer.grid.model import GridModel
+from hpomdp_localizer.grid.modes import leading_modes
+from hpomdp_localizer.grid.steps import GridBelief, Step
+from hpomdp_localizer.grid.view import Rays
+
+SURE = 0.9  # the probability of a pose from which it teaches
+INDEPENDENT_RAYS = 30  # what a view's rays are worth to a fit, however many it has
+ITERATIONS = 8
+JUMP = 1.0  # metres by which a step may differ from its odometry, and still be one
+LOSING = 1e-6  # the probability, at each step, that a path which was right goes wrong
+RIGHT_AT_FIRST = 1e-4  # that a path which begins, or jumps, is right: it is the best of many
+_LEAF = np.diag(np.square([CELL_SIZE, CELL_SIZE, HEADING_STEP])) * WINDOW**2
+_NO_RAYS = np.empty((0, 5), np.float32)
+
+
+class Fitted(NamedTuple):
+    """One step's rays, and how they differ from the map; see `matching.compare`."""
+
+    rays: Rays
+    misses: Floats
+    overshoots: Floats
+
+
+class SmoothedPath(NamedTuple):
+    """Where the robot was at each step, in the grid frame of its floor."""
+
+    steps: Sequence[Step]
+    cells: Ints  # (steps,)
+    floors: Ints
+    poses: Floats  # (steps, 3)
+    covariances: Floats  # (steps, 3, 3)
+    views: Sequence[Fitted]
+    found: Floats  # (steps,) the probability that the robot is on the map, and the belief on it
+    weights: Floats  # (steps,) that it is at this very pose; 0 where that is not SURE
+
+    def only(self, chosen: Mask) -> SmoothedPath:
+        """The same path, on which no step but the `chosen` teaches."""
+        return self._replace(weights=self.weights * chosen)
+
+    def changes(self) -> Floats:
+        """(steps - 1, 3) each pose, as seen from the one before."""
+        return _changes(self.poses)
+
+
+def smoothed_path(
+    model: GridModel, steps: Sequence[Step], posteriors: Sequence[GridBelief]
+) -> SmoothedPath:
+    """Refine the leading mode of each posterior."""
+    modes = [leading_modes(posterior, model.lattice, 1)[0] for posterior in posteriors]
+    cells = np.array([mode.cell for mode in modes])
+    floors, poses = model.lattice.sites[cells, 0], np.array([mode.pose for mode in modes])
+    priors = np.linalg.inv([mode.covariance + mode.ridge + _LEAF for mode in modes])
+    information = np.zeros_like(priors)
+    views = [
+        _fit_view(model, step, int(cells[at]), poses[at], priors[at], information[at])
+        for at, step in enumerate(steps)
+    ]
+    odds = [_log_odds(model, step, view) for step, view in zip(steps, views, strict=True)]
+    found = _found(np.array(odds), _jumps(model, steps, poses, floors))
+    weights = found * [mode.probability for mode in modes]
+    covariances = np.linalg.inv(priors + information)
+    return SmoothedPath(
+        steps, cells, floors, poses, covariances, views, found, weights * (weights >= SURE)
+    )
+
+
+def _fit_view(
+    model: GridModel, step: Step, cell: int, pose: Floats, known: Floats, information: Floats
+) -> Fitted:
+    """Move `pose` to the best fit, and fill `information` with what the rays say of it."""
+    rays = step.view.rays if step.view else _NO_RAYS
+    floor, noise = int(model.lattice.sites[cell, 0]), model.range_noise[model.lattice.places[cell]]
+    weight = min(INDEPENDENT_RAYS / max(len(rays), 1), 1.0)
+    fit(rays, weight, noise, model.sight, floor, pose, pose.copy(), known, ITERATIONS, information)
+    view = Fitted(rays, np.empty(len(rays)), np.empty(len(rays)))
+    compare(rays, model.sight, floor, cell, pose, view.misses, view.overshoots)
+    return view
+
+
+def _log_odds(model: GridModel, step: Step, view: Fitted) -> float:
+    if not step.view:
+        return 0.0
+    hit = (view.misses < 0.1) & (view.overshoots < 0.15)
+    through = (view.overshoots > 0.3) & (view.rays[:, 4] > 0)
+    other = ~hit & ~through & (view.rays[:, 4] > 0)
+    return step.view.weight * (0.4 * hit.sum() - 1.5 * through.sum() - 0.6 * other.sum())
+
+
+def _changes(poses: Floats) -> Floats:
+    x, y, yaw = np.diff(poses, axis=0).T
+    shifts = (x + 1j * y) * np.exp(-1j * poses[:-1, 2])
+    return np.column_stack([shifts.real, shifts.imag, np.angle(np.exp(1j * yaw))])
+
+
+def _jumps(model: GridModel, steps: Sequence[Step], poses: Floats, floors: Ints) -> Mask:
+    """(steps,) where the path is not the continuation of what came before."""
+    moves = [model.motion.expect(step.motion)[:2] if step.motion else (0, 0) for step in steps]
+    lengths = np.hypot(*np.array(moves[1:]).reshape(-1, 2).T)
+    misfits = np.abs(np.hypot(*_changes(poses)[:, :2].T) - lengths)
+    return np.append(True, (misfits > JUMP) | (np.diff(floors) != 0))
+
+
+def _found(log_odds: Floats, jumps: Mask) -> Floats:
+    """Smooth a chain of two states, right and wrong, that starts anew at each jump.
+
+    So a stretch where the map is out of date counts as found if it joins stretches that fit.
+    """
+    before, after = np.zeros(len(jumps)), np.zeros(len(jumps))
+    for at in range(len(jumps)):
+        start = math.log(RIGHT_AT_FIRST)
+        before[at] = start if jumps[at] else _carried_over(before[at - 1] + log_odds[at - 1])
+    for at in reversed(range(len(jumps) - 1)):
+        after[at] = 0.0 if jumps[at + 1] else _carried_over(after[at + 1] + log_odds[at + 1])
+    return 0.5 + 0.5 * np.tanh(0.5 * (before + log_odds + after))
+
+
+def _carried_over(log_odds: float) -> float:
+    """The same log-odds one step on, either way."""
+    return 2 * math.atanh((1 - 2 * LOSING) * math.tanh(log_odds / 2))

@@ -1,0 +1,93 @@
+"""Learning where the building differs from its map.
+
+A surface has appeared where rays keep ending, clear of any that is mapped, and has gone where
+they keep passing. People leave no trace: more rays cross where they stood than ever hit them.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from hpomdp_localizer.arrays import Ints
+from hpomdp_localizer.grid.learning.path import SmoothedPath
+from hpomdp_localizer.grid.learning.tally import Tally
+from hpomdp_localizer.grid.learning.tracing import TILE, trace
+from hpomdp_localizer.grid.model import GridModel
+from hpomdp_localizer.maps.occupancy import FREE, OCCUPIED, OccupancyMap
+
+SHARP = 0.08  # metres: a pose with a larger deviation would smear what it sees
+NEAR = 0.075  # metres round a pixel within which evidence is pooled, and surfaces are the same
+LEAST_HITS = 5  # near a pixel, for a surface to appear there
+LEAST_PASSES = 5  # for one to go
+RIDGE = 0.4  # of the hits of its most hit neighbour that a pixel needs, to keep surfaces thin
+STRAY_HITS = 0.05  # for each pass, that a surface which has gone may still get
+SETTLED = 0.25  # the share of changed pixels that must differ, for a floor to be compiled again
+
+
+def count_rays(tally: Tally, model: GridModel, path: SmoothedPath) -> None:
+    """The hits and passes of every pixel, for each tile of the map that was seen."""
+    sharp = path.covariances[:, 0, 0] + path.covariances[:, 1, 1] < SHARP**2
+    teaching = sharp & (path.weights > 0)
+    for floor in np.unique(path.floors[teaching]).tolist():
+        grid = model.building.floors[floor].map
+        touched = np.zeros(_tile_shape(grid), bool)
+        tiles = np.zeros((*touched.shape, 2, TILE, TILE), np.uint32)  # untouched pages cost nothing
+        for at in np.flatnonzero(teaching & (path.floors == floor)):
+            trace(path.views[at].rays, path.poses[at], float(grid.resolution), tiles, touched)
+        for row, column in np.argwhere(touched).tolist():
+            tally.add(("rays", floor, row, column), tiles[row, column].copy())
+
+
+def best_changes(start: GridModel, present: GridModel, tally: Tally) -> tuple[Ints, ...]:
+    """`GridModel.changes`: those of `start`, brought up to date wherever rays have reached."""
+    changes = []
+    for number, floor in enumerate(start.revised_building().floors):
+        tiles = {key[1:]: counts for key, counts in tally.of_kind("rays") if key[0] == number}
+        pixels = _revise(floor.map, tiles)
+        rows, columns = np.nonzero(pixels != start.building.floors[number].map.pixels)
+        found = np.column_stack([rows, columns, pixels[rows, columns]]).astype(np.int32)
+        earlier = present.changes[number]
+        changes.append(earlier if _much_the_same(earlier, found) else found)
+    return tuple(changes)
+
+
+def _tile_shape(grid: OccupancyMap) -> tuple[int, ...]:
+    return tuple(-(-length // TILE) for length in grid.pixels.shape)
+
+
+def _revise(grid: OccupancyMap, tiles: dict[tuple, Ints]) -> Ints:
+    """The map's pixels as the rays have found them. Each tile is judged with a rim round it."""
+    counts = np.zeros((2, *np.multiply(_tile_shape(grid), TILE)), np.uint32)
+    for (row, column), tile in tiles.items():
+        counts[:, row * TILE : (row + 1) * TILE, column * TILE : (column + 1) * TILE] = tile
+    counts = counts[:, : grid.pixels.shape[0], : grid.pixels.shape[1]]
+    pixels, rim = grid.pixels.copy(), max(int(NEAR / grid.resolution), 1)
+    for corner in tiles:
+        low = np.multiply(corner, TILE)
+        wide = tuple(slice(max(at - rim, 0), at + TILE + rim) for at in low)
+        inner = tuple(slice(min(at, rim), min(at, rim) + TILE) for at in low)
+        part = OccupancyMap(grid.pixels[wide], grid.resolution, grid.origin)
+        pixels[wide][inner] = _judge(part, *counts[:, wide[0], wide[1]], 2 * rim + 1)[inner]
+    return pixels
+
+
+def _judge(grid: OccupancyMap, hits: Ints, passes: Ints, side: int) -> Ints:
+    from scipy.ndimage import maximum_filter, uniform_filter
+
+    hits_near = np.rint(uniform_filter(hits, side, float, "constant") * side**2)
+    passes_near = uniform_filter(passes, side, float, "constant") * side  # a ray crosses `side`
+    stops_rays = (hits > passes / 2) & (hits >= RIDGE * maximum_filter(hits, side))
+    appeared = stops_rays & (hits_near >= LEAST_HITS) & ~maximum_filter(grid.occupied, side)
+    lets_pass = (
+        (passes > 0) & (passes_near > LEAST_PASSES) & (hits_near <= STRAY_HITS * passes_near)
+    )
+    return np.select([appeared, lets_pass & ~grid.free], [OCCUPIED, FREE], grid.pixels)
+
+
+def _much_the_same(earlier: Ints, found: Ints) -> bool:
+    """Asked of new surfaces and of cleared pixels apart, for the latter are many more."""
+    for value in (OCCUPIED, FREE):
+        old, new = (pixels[pixels[:, 2] == value, :2] @ (1 << 31, 1) for pixels in (earlier, found))
+        if len(np.setxor1d(old, new)) > SETTLED * len(new):
+            return False
+    return True
