@@ -10,6 +10,8 @@ import click
 
 from hpomdp_localizer.cli.bag_options import bag_options
 from hpomdp_localizer.errors import HpomdpError, unknown
+from hpomdp_localizer.files.atomic import replacing
+from hpomdp_localizer.files.outputs import check_picture, refuse_overwriting
 
 if TYPE_CHECKING:
     from hpomdp_localizer.io.pose_files import Row
@@ -17,7 +19,6 @@ if TYPE_CHECKING:
     from hpomdp_localizer.robot.opening import AnyLocalizer
 
 _PATH = click.Path(path_type=Path)
-_PICTURES = (".png", ".svg", ".pdf")
 
 
 @click.command()
@@ -44,16 +45,15 @@ def command(
     wiring: Wiring,
 ) -> None:
     """Localise the robot of BAG, and write its pose at each scan."""
-    from hpomdp_localizer.files.atomic import replacing
     from hpomdp_localizer.io.bags import bag_files
     from hpomdp_localizer.io.pose_files import write_csv, write_tum
     from hpomdp_localizer.maps.loading import source_files
     from hpomdp_localizer.robot.opening import open_localizer
 
     picture = None if no_picture else picture or out.parent / f"{out.stem}_path.png"
-    if picture and picture.suffix.lower() not in _PICTURES:
-        raise HpomdpError(f"{picture}: a picture's name must end in one of {', '.join(_PICTURES)}")
-    _refuse_overwriting([*bag_files(bag), *source_files(map_)], [out, picture])
+    if picture:
+        check_picture(picture)
+    refuse_overwriting([*bag_files(bag), *source_files(map_)], [out, picture])
     tum = form == "tum" if form else out.suffix.lower() in (".tum", ".txt")
     with ExitStack() as outputs:
         poses = outputs.enter_context(replacing(out))
@@ -67,14 +67,6 @@ def command(
             _draw(drawing, rows, localizer, bag.resolve().name)
     click.echo(_summary(rows))
     click.echo(f"Wrote {out}" + (f" and {picture}" if picture else ""))
-
-
-def _refuse_overwriting(inputs: list[Path], outputs: list[Path | None]) -> None:
-    taken = {path.resolve(): "an input" for path in inputs}
-    for path in filter(None, outputs):
-        if path.resolve() in taken:
-            raise HpomdpError(f"cannot write {path}: it is {taken[path.resolve()]}")
-        taken[path.resolve()] = "the other output"
 
 
 def _replay(path: Path, localizer: AnyLocalizer, wiring: Wiring, smooth: bool) -> list[Row]:

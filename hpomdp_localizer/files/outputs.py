@@ -1,4 +1,4 @@
-"""Keeping a command's outputs off its inputs."""
+"""Checking a command's outputs before it starts its work."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from hpomdp_localizer.errors import HpomdpError
+
+_PICTURES = (".png", ".svg", ".pdf")
 
 
 def refuse_overwriting(inputs: Iterable[Path], outputs: Iterable[Path | None]) -> None:
@@ -15,3 +17,10 @@ def refuse_overwriting(inputs: Iterable[Path], outputs: Iterable[Path | None]) -
         if path.resolve() in taken:
             raise HpomdpError(f"cannot write {path}: it is {taken[path.resolve()]}")
         taken[path.resolve()] = "another output"
+
+
+def check_picture(path: Path) -> Path:
+    """`path`, if its name says in which format to draw."""
+    if path.suffix.lower() not in _PICTURES:
+        raise HpomdpError(f"{path}: a picture's name must end in one of {', '.join(_PICTURES)}")
+    return path

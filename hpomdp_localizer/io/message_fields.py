@@ -89,6 +89,17 @@ def vector_of(message: Any) -> Floats:
     return np.where(np.isfinite(vector), vector, np.nan)
 
 
+def fingerprint_of(message: Any) -> Floats:
+    """As `vector_of`, but a magnetic field is its horizontal and its vertical strength.
+
+    A fingerprint belongs to a spot, and those two stay the same when the robot turns there.
+    """
+    vector = vector_of(message)
+    if hasattr(message, "magnetic_field") and len(vector) == 3:
+        return np.array([math.hypot(*vector[:2]), vector[2]])
+    return vector
+
+
 def _numbers(value: Any) -> Iterator[Floats]:
     if (names := _field_names(value)) is not None:
         for name in names:

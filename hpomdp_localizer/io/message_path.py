@@ -129,7 +129,8 @@ class MessagePath:
         if source.role == "symbol":
             self._readings[source.name] = message.data.strip()
         else:
-            self._readings[source.name] = fields.vector_of(message)
+            read = fields.fingerprint_of if self.wiring.fingerprints else fields.vector_of
+            self._readings[source.name] = read(message)
             if self._last_sweep is not None and 0 <= now - self._last_sweep <= SILENCE // 2:
                 return []  # it goes with the next scan
         fix = self._kinematics.latest_fix(now)

@@ -57,6 +57,7 @@ class Wiring:
     # These follow from the model; see `suited_to`.
     action_topic: str = ""
     motion: Literal["odometry", "cmd_vel", "none"] = "odometry"
+    fingerprints: bool = True  # whether vectors stand for a spot, whichever way the robot faces
     symbol_sensors: frozenset[str] = frozenset()  # those of `reading_topics` that send strings
 
     @property
@@ -86,6 +87,7 @@ class Wiring:
             },
             action_topic=spec.topic,
             motion="none" if spec.source == "topic" else spec.source,
+            fingerprints=False,
             symbol_sensors=frozenset(name for name, way in heard.items() if way.symbolic),
         )
 

@@ -165,14 +165,14 @@ def test_the_laser_range_limits_narrow_a_scan():
 
 def test_a_vector_goes_with_the_next_scan_or_alone_once_scans_stop():
     robot = Robot(reading_topics={"compass": "mag"})
-    field = bags.header(0, ""), bags.vector3(1, math.inf, 3), np.ones(9)
+    field = bags.header(0, ""), bags.vector3(3, 4, math.inf), np.ones(9)
     robot.drive(0, 0.1)
     robot.send("mag", bags.message("sensor_msgs/MagneticField", *field))
     robot.drive(0.1, 0.25)
     robot.odom(5.0, 0.5)
     robot.send("mag", bags.array([4, 5, 6]), 5.0)
     assert [list(frame.readings) for frame in robot.frames] == [[], ["compass"], [], ["compass"]]
-    np.testing.assert_equal(robot.frames[1].readings["compass"], [1, np.nan, 3])
+    np.testing.assert_equal(robot.frames[1].readings["compass"], [5, np.nan])
     assert (robot.frames[-1].scans, robot.frames[-1].odometry.x) == ((), 0.5)
 
 
