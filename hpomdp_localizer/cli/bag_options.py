@@ -17,7 +17,12 @@ _OPTIONS = (
         help="LaserScan or Range topic; repeat it for several. Default: found by type.",
     ),
     click.option("--odom", metavar="TOPIC", help="Odometry topic, to use in place of /tf's."),
-    click.option("--cmd-vel", metavar="TOPIC", default="", help="For a model that goes by it."),
+    click.option(
+        "--cmd-vel",
+        metavar="TOPIC",
+        default="",
+        help="Velocity commands, for a written model that takes its actions from them.",
+    ),
     click.option(
         "--sensor",
         "sensors",
@@ -30,7 +35,9 @@ _OPTIONS = (
     click.option(
         "--laser-min-range", metavar="METRES", default=-1.0, help="Ignore nearer returns."
     ),
-    click.option("--laser-max-range", metavar="METRES", default=-1.0, help="Ignore farther ones."),
+    click.option(
+        "--laser-max-range", metavar="METRES", default=-1.0, help="Ignore farther returns."
+    ),
 )
 
 

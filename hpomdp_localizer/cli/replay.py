@@ -25,11 +25,15 @@ _PATH = click.Path(path_type=Path)
 @click.argument("bag", type=_PATH)
 @click.option("--map", "map_", type=_PATH, required=True, help="Map, building file or model.")
 @click.option("--out", type=_PATH, required=True, help="The poses: CSV, or TUM if *.tum or *.txt.")
-@click.option("--format", "form", type=click.Choice(["csv", "tum"]), help="Whatever the name.")
+@click.option(
+    "--format", "form", type=click.Choice(["csv", "tum"]), help="Default: by OUT's suffix."
+)
 @click.option("--picture", type=_PATH, help="The path on the map. Default: OUT_path.png.")
-@click.option("--no-picture", is_flag=True, help="Draw none.")
+@click.option("--no-picture", is_flag=True, help="Skip the picture.")
 @click.option("--smooth", is_flag=True, help="Use later scans too for each pose.")
-@click.option("--initial-pose", type=(float, float, float), metavar="X Y YAW", help="If known.")
+@click.option(
+    "--initial-pose", type=(float, float, float), metavar="X Y YAW", help="Default: anywhere."
+)
 @click.option("--floor", help="The floor of the initial pose.")
 @bag_options
 def command(
@@ -50,9 +54,7 @@ def command(
     from hpomdp_localizer.maps.loading import source_files
     from hpomdp_localizer.robot.opening import open_localizer
 
-    picture = None if no_picture else picture or out.parent / f"{out.stem}_path.png"
-    if picture:
-        check_picture(picture)
+    picture = None if no_picture else check_picture(picture or out.parent / f"{out.stem}_path.png")
     refuse_overwriting([*bag_files(bag), *source_files(map_)], [out, picture])
     tum = form == "tum" if form else out.suffix.lower() in (".tum", ".txt")
     with ExitStack() as outputs:
@@ -95,9 +97,9 @@ def _draw(path: Path, rows: list[Row], localizer: AnyLocalizer, title: str) -> N
 
 
 def _summary(rows: list[Row]) -> str:
-    share, last = sum(row.localized for row in rows) / len(rows), rows[-1]
+    localized, last = sum(row.localized for row in rows), rows[-1]
     return (
-        f"{len(rows)} poses, {share:.0%} localized. "
+        f"{len(rows)} poses, {localized} of them localized. "
         f"Ends {'localized' if last.localized else 'not localized'} in {last.place} "
         f"at x {last.pose.x:.2f}, y {last.pose.y:.2f}, yaw {last.pose.yaw:.2f}."
     )

@@ -14,6 +14,7 @@ _SAMPLES = 2048  # at least this many are kept: 10 s at 200 Hz
 _LOOK_AHEAD = SECOND // 50  # so short that extrapolating beats waiting for the next sample
 _TOP_SPEED = 5.0  # metres a second
 _STAMP_SLACK = 1.0  # metres: drivers that stamp in bursts seem faster than they are
+_AT_ZERO, _LONGEST_STRIDE = 0.02, 0.1  # each in both metres and radians
 _COMMAND_TIMEOUT = SECOND // 2  # as in ros2_control's drive controllers
 
 
@@ -62,8 +63,11 @@ class OdometryTrack:
         self._stride = distance, turn
         if distance > _STAMP_SLACK + _TOP_SPEED * (stamp - self.newest) / SECOND:
             return True
-        at_zero = math.hypot(pose.x, pose.y) < 0.02 + stride and abs(pose.yaw) < 0.02 + swing
-        return at_zero and (distance > 0.05 + 3 * stride or turn > 0.1 + 3 * swing)
+        # A robot that drives on is up to one stride from zero when it next reports.
+        near_zero = math.hypot(pose.x, pose.y) < _AT_ZERO + min(stride, _LONGEST_STRIDE)
+        facing_zero = abs(pose.yaw) < _AT_ZERO + min(swing, _LONGEST_STRIDE)
+        sudden = distance > 3 * (stride + _AT_ZERO) or turn > 3 * (swing + _AT_ZERO)
+        return near_zero and facing_zero and sudden
 
     def at(self, stamp: int, tolerance: int = 0) -> Sample | None:
         """The pose at `stamp`, or None if that is over `tolerance` outside what is known."""

@@ -90,8 +90,11 @@ def test_no_motion_is_lost_between_two_sources_that_agree():
     robot = Robot()
     for time in range(0, 12, 2):
         robot.odom(time, time)
-        for send in (robot.scan, robot.tf) if time % 4 else (robot.tf, robot.scan):
-            send(*([time] if send == robot.scan else [time, time]))
+        if time % 4:
+            robot.scan(time)  # before its transform, so the topic stands in
+        robot.tf(time, time)
+        if not time % 4:
+            robot.scan(time)
     assert [frame.odometry.x for frame in robot.frames] == list(range(0, 12, 2))
     assert not any(frame.restarted for frame in robot.frames)
 
@@ -193,8 +196,9 @@ def test_velocity_commands_stand_in_for_odometry_until_they_run_out(stamp):
         ([(0, 0, 1.0), (0, 0, 1.01), (0, 0, 0)], True),
         ([(5, 5, 0), (5.1, 5, 0), (9, 9, 0)], True),
         ([(-0.2, 0, 0), (-0.1, 0, 0), (0, 0, 0)], False),
+        ([(-1.1, 0, 0), (-0.8, 0, 0), (0.25, 0, 0)], False),
     ],
-    ids=["back to zero", "heading back to zero", "far away", "driving through zero"],
+    ids=["back to zero", "heading back to zero", "far away", "through zero", "past zero"],
 )
 def test_a_jump_of_the_odometry_is_told_from_motion(poses, jumps):
     robot = Robot()
