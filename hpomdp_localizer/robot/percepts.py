@@ -60,6 +60,13 @@ class Walls:
         return WALL if np.average(near, weights=weights) > 0.5 else OPENING
 
 
+def gaps(percept: Floats | str | None) -> int:
+    """How many of a percept's sides or sectors no beam fell on."""
+    if percept is None or isinstance(percept, str):
+        return (percept or "").count(UNSEEN)
+    return int(np.isnan(percept).sum())
+
+
 def _beams(scans: Sequence[Scan], heading: float) -> tuple[Floats, Floats]:
     """Bearings and ranges, from the base, of where the usable beams end.
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.robot.frame import Frame, Reading
 from hpomdp_localizer.robot.moves import Leftover, MoveCounter
+from hpomdp_localizer.robot.percepts import gaps
 from hpomdp_localizer.robot.spec import RobotSpec, TopicSensor
 
 NEXT = ""  # the action between two readings, in a model that has no named actions
@@ -28,7 +30,8 @@ class Stepper:
 
     A step has at most one reading of each sensor, so a parked robot gains no confidence. When
     actions come from odometry, it is the reading taken nearest to where the move ends. When they
-    come from a topic, it is the first after the action, or the latest if it is a symbol.
+    come from a topic, it is the first after the action, or the latest if it is a symbol. A scan
+    that sees more sides or sectors from the same spot is a better one too.
     """
 
     def __init__(self, spec: RobotSpec) -> None:
@@ -76,13 +79,15 @@ class Stepper:
     def _better_readings(self, frame: Frame) -> dict[str, Reading]:
         readings = {}
         for name in self._available(frame):
-            sensor = self._spec.sensors[name]
-            nearer = self._counter.offset < self._offsets.get(name, float("inf")) - _NEARER
+            sensor, kept = self._spec.sensors[name], self.open.observation.get(name)
+            gain = self._offsets.get(name, math.inf) - self._counter.offset
             if isinstance(sensor, TopicSensor):
-                if nearer or (sensor.symbolic and not self._spec.moves):
+                if gain > _NEARER or (sensor.symbolic and not self._spec.moves):
                     readings[name] = frame.readings[name]
-            elif nearer:
-                readings[name] = sensor.perceive(frame.scans, self._counter.heading)
+            elif gain > _NEARER or (gain > -_NEARER and gaps(kept)):
+                percept = sensor.perceive(frame.scans, self._counter.heading)
+                if kept is None or gaps(percept) < gaps(kept) + (gain > _NEARER):
+                    readings[name] = percept
         return readings
 
 

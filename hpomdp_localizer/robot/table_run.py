@@ -18,7 +18,8 @@ from hpomdp_localizer.robot.steps import Step
 from hpomdp_localizer.tables.model import Model
 
 _MEMORY = 0.7  # the share of a step's surprise that is left after the next step
-_TOO_SURPRISED = 3.0  # nats
+_TOO_SURPRISED, _MOST_SURPRISED = 3.0, 10.0  # nats
+_PATIENCE = 6  # steps that do not fit; one wild reading is forgotten in four
 _FAINTEST = 1e-30  # however many cues speak against a state
 
 
@@ -28,7 +29,7 @@ class Taken(NamedTuple):
     step: Step
     hint: Floats | None = None  # (states,) the product of the cues' likelihoods
     surprise: float = 0.0  # nats by which knowing nothing would have explained recent steps better
-    carried: bool = False  # its readings were impossible where the robot could have gone
+    carried: bool = False  # the belief started afresh from its readings
 
     @property
     def fits(self) -> bool:
@@ -63,15 +64,15 @@ class Run:
     def __init__(self, model: Model, spec: RobotSpec, start: Floats, step: Step) -> None:
         self._model, self._spec = model, spec
         self.before = self.belief = start  # (leaves,) before and after the open step
-        self.open = Taken(step)
-        self._surprise_before = 0.0
+        self.open = self._closed = Taken(step)
+        self._misfits = 0  # closed steps in a row
 
     def move_on(self, step: Step) -> Taken:
         """Close the open step, which is returned, and open `step`."""
-        closed = self.open
-        self.before, self._surprise_before = self.belief, closed.surprise
+        self.before, self._closed = self.belief, self.open
+        self._misfits = 0 if self.open.fits or self.open.carried else self._misfits + 1
         self._weigh(Taken(step))
-        return closed
+        return self._closed
 
     def revise(self, step: Step, hint: Floats | None) -> None:
         """Give the open step other readings, or one more cue."""
@@ -82,22 +83,22 @@ class Run:
             self._weigh(Taken(step, self.open.hint if hint is None else hint))
 
     def _weigh(self, taken: Taken) -> None:
-        here = self._filter(self.before, taken)
-        surprise = self._surprise_before
+        here, surprise = self._filter(self.before, taken), self._closed.surprise
         if taken.step.observation:
             anywhere = self._filter(_anywhere(self._model), _in_place(taken))
-            if here.log_likelihood > -np.inf:
-                surprise = max(
-                    _MEMORY * surprise + anywhere.log_likelihood - here.log_likelihood, 0
-                )
+            if anywhere.log_likelihood == -np.inf:  # no state gives these readings
+                taken = taken._replace(step=taken.step._replace(observation={}))
+                here, surprise = self._filter(self.before, taken), _TOO_SURPRISED
+            elif here.log_likelihood == -np.inf or self._is_lost():
+                here, taken, surprise = anywhere, taken._replace(carried=True), _TOO_SURPRISED
             else:
-                surprise = _TOO_SURPRISED
-                if anywhere.log_likelihood > -np.inf:
-                    here, taken = anywhere, taken._replace(carried=True)
-                else:  # no state gives these readings, so they say nothing
-                    taken = taken._replace(step=taken.step._replace(observation={}))
-                    here = self._filter(self.before, taken)
+                surprise = _MEMORY * surprise + anywhere.log_likelihood - here.log_likelihood
+        surprise = min(max(surprise, 0.0), _MOST_SURPRISED)
         self.belief, self.open = np.asarray(here.belief), taken._replace(surprise=surprise)
+
+    def _is_lost(self) -> bool:
+        """Whether to start afresh, in a model that does not itself allow for being carried off."""
+        return self._misfits >= _PATIENCE and not self._model.carried_off
 
     def _filter(self, before: Floats, taken: Taken) -> Filter:
         running = Filter(_StepOperator(self._model, self._spec, before))

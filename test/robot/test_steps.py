@@ -6,6 +6,7 @@ import pytest
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.robot.frame import Frame
+from hpomdp_localizer.robot.scan import Scan
 from hpomdp_localizer.robot.spec import read_spec
 from hpomdp_localizer.robot.steps import sequences_of, steps_of
 
@@ -38,6 +39,13 @@ def test_a_robot_on_the_border_of_two_cells_does_not_flicker():
 def test_a_step_keeps_the_reading_nearest_to_the_end_of_its_move():
     steps = steps_of(along(np.arange(0, 2.5, 0.1)), SPEC)
     assert [step.observation["where"][0] for step in steps] == pytest.approx([0, 1, 2])
+
+
+def test_a_scan_that_sees_more_replaces_the_one_before_it():
+    spec = read_spec({"sensors": {"ranges": {"sectors": 2}}})
+    scans = [Scan(ranges, 0.0, math.pi, 0.1, 9.0) for ranges in ([1, np.nan], [2, 2], [3, 3])]
+    (step,) = steps_of([Frame(0, None, (scan,)) for scan in scans], spec)
+    assert step.observation["ranges"] == pytest.approx([2, 2])
 
 
 def test_a_jump_of_the_odometry_begins_a_new_sequence():

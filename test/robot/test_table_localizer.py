@@ -113,6 +113,14 @@ def test_an_impossible_reading_means_the_robot_was_carried_off(corridors):
         assert [estimate.localized for estimate in estimates] == [True, False, True]
 
 
+def test_readings_that_keep_disagreeing_mean_so_too():
+    sensor = Categorical(("red", "blue"), np.array([[0.95, 0.05], [0.05, 0.95]]))
+    localizer = TableLocalizer(Model.flat(np.eye(2), sensor, start=[1, 0]))
+    estimates = [localizer.update(readings={"observation": "blue"}) for _ in range(12)]
+    assert not any(estimate.localized for estimate in estimates[1:8])
+    assert (estimates[-1].place, estimates[-1].localized) == ("1", True)
+
+
 def test_a_cue_tells_twin_floors_apart_and_outlasts_the_next_reading(floors):
     localizer = TableLocalizer(floors)
     localizer.cue({"floor_8": 0.99})
