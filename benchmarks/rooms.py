@@ -28,7 +28,8 @@ LOAD = """
 import re, sys, time
 from hpomdp_localizer.maps.loading import load_building
 floors = load_building(sys.argv[1]).floors
-seconds, peak = time.process_time(), re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())
+seconds = time.process_time()
+peak = re.search("VmHWM:(.*)kB", open("/proc/self/status").read())
 area = sum((floor.labels >= 0).sum() * floor.map.resolution**2 for floor in floors)
 print(area, sum(len(floor.places) for floor in floors), seconds, int(peak[1]) / 1024)
 """

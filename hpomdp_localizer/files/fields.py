@@ -46,7 +46,7 @@ class Field:
 
     def get(self, keyword: str, default: Any = _REQUIRED) -> Field:
         """The value under `keyword`. Without a default it must be there."""
-        values = [field.value for key, field in self.entries().items() if _keyword(key) == keyword]
+        values = [value for key, value in self._mapping().items() if _keyword(key) == keyword]
         if len(values) > 1:
             raise self.error(f"the key {keyword!r} is given twice")
         value = values[0] if values and values[0] is not None else default
@@ -56,15 +56,13 @@ class Field:
 
     def allow(self, *keywords: str) -> None:
         """Refuse any other key."""
-        for key in self.entries():
+        for key in self._mapping():
             if _keyword(key) not in keywords:
-                raise self.error(unknown("key", key, keywords))
+                raise self.error(unknown("key", str(key), keywords))
 
     def entries(self) -> dict[str, Field]:
         """The values of a mapping, by name."""
-        if not isinstance(self.value, dict):
-            raise self._expected("lines of `key: value`")
-        return {str(key): self._child(value, str(key)) for key, value in self.value.items()}
+        return {str(key): self._child(value, str(key)) for key, value in self._mapping().items()}
 
     def items(self) -> list[Field]:
         """The values of a list."""
@@ -109,6 +107,11 @@ class Field:
         if not isinstance(self.value, list) or len(self.value) not in lengths:
             raise self._expected(f"[{', '.join(names)}]")
         return [item.number() for item in self.items()]
+
+    def _mapping(self) -> dict[Any, Any]:
+        if not isinstance(self.value, dict):
+            raise self._expected("lines of `key: value`")
+        return self.value
 
     def _child(self, value: Any, key: str) -> Field:
         return Field(value, self.file, f"{self.key}.{key}" if self.key else key)

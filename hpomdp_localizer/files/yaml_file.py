@@ -37,6 +37,8 @@ class _Loader(yaml.CSafeLoader):
                 if key.value in seen:
                     raise _problem(f"the key {key.value!r} is given twice", key.start_mark)
                 seen.add(key.value)
+                if key.tag.endswith(":float"):  # a key is a name: room 2.10 is not room 2.1
+                    key.tag = self.DEFAULT_SCALAR_TAG
         return super().construct_mapping(node, deep)
 
 
@@ -57,9 +59,7 @@ def read_yaml(path: str | Path) -> Any:
         _check_limits(content)
         return yaml.load(content, _Loader)
     except yaml.MarkedYAMLError as error:
-        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        context = f" ({error.context})" if error.context else ""
-        raise HpomdpError(f"{path}: {line}{error.problem}{context}") from error
+        raise HpomdpError(f"{path}: {_explain(error, content)}") from error
     except yaml.reader.ReaderError as error:
         raise HpomdpError(f"{path}: not a YAML file in UTF-8 ({error.reason})") from error
     except (AttributeError, LookupError, ValueError) as error:  # such as `!!int seven`
@@ -88,6 +88,16 @@ def _check_limits(content: bytes) -> None:
             raise _problem(f"nested more than {MAX_DEPTH} deep", event.start_mark)
         if values > MAX_VALUES:
             raise _problem(f"more than {MAX_VALUES:,} values, aliases included", event.start_mark)
+
+
+def _explain(error: yaml.MarkedYAMLError, content: bytes) -> str:
+    """The problem with the line it is on, quoted so that tabs and odd spaces show."""
+    if error.problem_mark is None:
+        return str(error.problem)
+    number = error.problem_mark.line
+    line = b"".join(content.splitlines()[number : number + 1]).decode(errors="replace")[:60]
+    cause = "indent with spaces, not tabs" if line.lstrip(" ").startswith("\t") else error.problem
+    return f"line {number + 1}: {cause}" + (f": {line!r}" if line else "")
 
 
 def _problem(text: str, mark: Any) -> yaml.MarkedYAMLError:

@@ -18,9 +18,9 @@ from hpomdp_localizer.maps.building import Building, Floor
 
 _UNKNOWN, _FREE, _WALL = (226, 226, 226), (255, 255, 255), (40, 40, 40)
 _TINTS = np.delete(colormaps["Set3"](range(12), bytes=True)[:, :3], 8, axis=0)  # without its grey
-_LONGEST = 2400  # pixels along the image of a floor; a larger map is thinned out
+_LONGEST = 1500  # pixels along the image of a floor; a larger map is thinned out
 _MOST_NAMES = 200  # the largest places; more would not be legible
-_DPI = 150
+_DPI = 120
 
 
 def draw_floor(axes: Axes, floor: Floor, *, colours: bool = True, names: bool = True) -> None:
@@ -42,7 +42,7 @@ def draw_floor(axes: Axes, floor: Floor, *, colours: bool = True, names: bool = 
         for place in np.argsort(-areas)[:_MOST_NAMES]:
             x, y = floor.centres[place]
             name = floor.places[place]
-            axes.text(x, y, name, size=6, ha="center", va="center", parse_math=False, clip_on=True)
+            axes.text(x, y, name, size=7, ha="center", va="center", parse_math=False, clip_on=True)
 
 
 def save_places(building: Building, path: str | Path) -> None:
@@ -61,7 +61,7 @@ def save_places(building: Building, path: str | Path) -> None:
             circle = Circle(stop.pose[:2], link.radius, fill=False, color="navy", linestyle=style)
             figure.axes[stop.floor].add_patch(circle)
     metres = np.max([np.abs(axes.viewLim.size) for axes in figure.axes], axis=0) * (columns, rows)
-    inches = np.clip(metres.max() / 4, 8, 16) * metres / metres.max() + (1, 0.8 * rows)
+    inches = np.clip(metres.max() / 4, 9, 13) * metres / metres.max() + (1, 0.8 * rows)
     figure.set_size_inches(*inches)
     (width, height), pad = inches, 0.55
     figure.subplots_adjust(pad / width, pad / height, 1 - 0.2 / width, 1 - 0.4 / height, 0.1, 0.2)

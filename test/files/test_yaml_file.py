@@ -22,6 +22,10 @@ def test_plain_values_mean_what_was_typed(read):
     assert values == [0.001, 2, -0.5, True, None, "no", "on", "010", "12:30", "2024-01-02"]
 
 
+def test_a_key_like_a_decimal_is_a_name(read):
+    assert read("{2.10: a, 2.1: b, 3: c}") == {"2.10": "a", "2.1": "b", 3: "c"}
+
+
 def test_anchors_and_merges_work(read):
     assert read("a: &a {x: 1, y: 2}\nb: {<<: *a, y: 3}")["b"] == {"x": 1, "y": 3}
 
@@ -37,6 +41,7 @@ def test_files_saved_on_windows_read_the_same(read, encoding):
         ("a: 1\nb: 2\na: 3", "line 3: the key 'a' is given twice"),
         ("a: [1, 2\nb: 3", "line 2"),
         ("a: !!python/object/apply:os.getcwd []", "constructor"),
+        ("a:\n\tb: 1", "line 2: indent with spaces, not tabs"),
         ("a: !!int seven", "does not fit its type"),
         ("a: &a [*a]", "contains itself"),
         (b"\x89PNG\r\n\x1a\n\x00", "not a YAML file"),
