@@ -103,6 +103,10 @@ class TableLocalizer:
         """Weigh the next readings in place of the last, even if the robot has not moved."""
         self._stepper.refresh()
 
+    def warm_up(self) -> None:
+        """Compile the filter's kernels now, rather than at the first step. The belief is kept."""
+        Run(self.model, self.spec, self.belief, self._stepper.open).move_on(self._stepper.open)
+
     def smooth(self, frames: Iterable[Frame]) -> list[Estimate]:
         """The estimate at each frame given them all. A frame that is refused adds nothing."""
         start, steps, marks = self._run.before, [], []
