@@ -27,7 +27,7 @@ class Categorical:
         rows = np.asarray(self.probabilities, float)
         if rows.ndim != 2 or rows.shape[1] != len(self.symbols):
             raise HpomdpError(f"{len(self.symbols)} symbols, but probabilities of {rows.shape}")
-        if not ((rows >= 0).all() and np.allclose(rows.sum(axis=1), 1)):
+        if not ((rows >= 0).all() and (abs(rows.sum(axis=1) - 1) < 1e-5).all()):
             raise HpomdpError("each density's probabilities must be positive or 0, and sum to 1")
         object.__setattr__(self, "symbols", tuple(map(str, self.symbols)))
         object.__setattr__(self, "probabilities", rows)

@@ -55,7 +55,7 @@ class Encoder:
             ending = (int(taken[-1]),)
         allowed = {_step(t, length): self._leaves(places) for t, places in (within or {}).items()}
         into = np.append(NO_MOVE, taken[: length - 1])
-        gates = self._gates(length, finished or {})
+        gates = self._gates(length, finished) if finished else None
         return TableSteps(into, readings, gates, direct, allowed, ending if complete else ())
 
     def step(self, action: Action, observation: Any, likelihoods: ArrayLike | None) -> TableSteps:
@@ -65,7 +65,7 @@ class Encoder:
         else:
             readings = self._readings({sensor: [value] for sensor, value in observation.items()})
         direct = None if likelihoods is None else self._likelihoods(np.asarray(likelihoods)[None])
-        return TableSteps(np.array([self.action(action)]), readings, self._gates(1, {}), direct)
+        return TableSteps(np.array([self.action(action)]), readings, likelihoods=direct)
 
     def moves(self, actions: Sequence[Action] | int) -> TableSteps:
         """Steps with no evidence."""
@@ -73,7 +73,7 @@ class Encoder:
             taken = self.actions(None, max(int(actions), 0) + 1)
         else:
             taken = self.actions(actions, len(actions))
-        return TableSteps(taken, {}, self._gates(len(taken), {}))
+        return TableSteps(taken, {})
 
     def actions(self, actions: Sequence[Action] | None, length: int) -> Ints:
         """The numbers of the actions that follow each of `length` steps, or all but the last."""

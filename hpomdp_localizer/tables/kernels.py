@@ -2,35 +2,35 @@
 
 `nodes` has a row for each step and one more: row t holds the belief before step t, then the
 prediction for step t, then the junctions between the two. `gates` holds each step's first allowed
-crossing stage and the one after its last. A flat model may come as `matrices` instead of arcs.
+crossing stage and the one after its last, or is empty. A flat model may come as matrices too.
+Indices are unsigned where it matters, which spares the test for negative ones.
 """
 
 import math
 
-import numpy as np
-from numba import njit
+from numba import njit, uint64
 
 from hpomdp_localizer.arrays import Floats, Ints
 
 TINY = 1e-280  # a probability below this is zero, so that its reciprocal is a number
 _LOG_UNDER_TINY = -700.0  # exp is slow on its way to underflow
 _SURPRISE = 1e-30  # evidence this unlikely is weighed again in logarithms
-_VECTORISE = {"reassoc", "contract", "nsz"}
+_FAST = {"reassoc", "contract", "nsz", "nnan"}  # but infinities do occur
 
 
-@njit(cache=True)
+@njit(cache=True, fastmath=_FAST)
 def lower_to_zero(logs: Floats, lowered: Floats, peaks: Floats) -> None:
     """Subtract each row's peak, ready for exp."""
     for step in range(logs.shape[0]):
         peak = -1e300
-        for kind in range(logs.shape[1]):
-            peak = max(peak, logs[step, kind])
-        for kind in range(logs.shape[1]):
-            lowered[step, kind] = max(logs[step, kind] - peak, _LOG_UNDER_TINY)
+        for look in range(logs.shape[1]):
+            peak = max(peak, logs[step, look])
+        for look in range(logs.shape[1]):
+            lowered[step, look] = max(logs[step, look] - peak, _LOG_UNDER_TINY)
         peaks[step] = peak
 
 
-@njit(cache=True, fastmath=_VECTORISE, error_model="numpy")
+@njit(cache=True, fastmath=_FAST, error_model="numpy")
 def forward(
     nodes: Floats,
     actions: Ints,
@@ -39,80 +39,98 @@ def forward(
     targets: Ints,
     weights: Floats,
     stages: Ints,
-    matrices: Floats,
+    transposed: Floats,
     looks: Ints,
     logs: Floats,
     likelihoods: Floats,
-    log_evidence: Floats,
+    peaks: Floats,
+    totals: Floats,
     best: bool,
 ) -> None:
-    """Fill `nodes` from its first belief. `log_evidence` comes in as the peaks of `logs`."""
-    size = len(looks)
+    """Fill `nodes` from its first belief. A step's evidence has the probability total * e^peak."""
+    size = uint64(len(looks))
     for step in range(len(actions)):
         action = actions[step]
-        for node in range(nodes.shape[1] - size):
-            nodes[step, size + node] = 0.0
         if action < 0:
             for leaf in range(size):
                 nodes[step, size + leaf] = nodes[step, leaf]
-        elif len(matrices) and not best:
-            for old in range(size):
-                mass = nodes[step, old]
-                if mass > 0:
-                    for new in range(size):
-                        nodes[step, size + new] += mass * matrices[action, old, new]
+        elif len(transposed) and not best:
+            _multiply(transposed, action, nodes, step, uint64(0), size)
         else:
+            for node in range(size, uint64(nodes.shape[1])):
+                nodes[step, node] = 0.0
             for stage in range(stages.shape[1] - 1):
                 if _is_open(stages, gates, step, stage):
-                    for arc in _arcs(stages, action, stage):
-                        flow, held = (
-                            nodes[step, sources[arc]] * weights[arc],
-                            nodes[step, targets[arc]],
-                        )
+                    for arc in range(
+                        uint64(stages[action, stage]), uint64(stages[action, stage + 1])
+                    ):
+                        flow = nodes[step, sources[arc]] * weights[arc]
+                        held = nodes[step, targets[arc]]
                         nodes[step, targets[arc]] = max(held, flow) if best else held + flow
 
         total = 0.0
         for leaf in range(size):
-            mass = nodes[step, size + leaf] * likelihoods[step, looks[leaf]]
+            look = leaf if likelihoods.shape[1] == len(looks) else uint64(looks[leaf])
+            mass = nodes[step, size + leaf] * likelihoods[step, look]
             mass = mass if mass >= TINY else 0.0
             nodes[step + 1, leaf] = mass
             total += mass
         if total < _SURPRISE:
-            total, log_evidence[step] = _weigh_in_logs(nodes, step, looks, logs)
+            total, peaks[step] = _weigh_in_logs(nodes, step, looks, logs)
         if best:
             total = 0.0
             for leaf in range(size):
                 total = max(total, nodes[step + 1, leaf])
-        scale = 1 / total
+        totals[step], scale = total, 1 / total
         for leaf in range(size):
             nodes[step + 1, leaf] *= scale
-        log_evidence[step] += math.log(total)
 
 
 @njit(cache=True, inline="always")
 def _is_open(stages: Ints, gates: Ints, step: int, stage: int) -> bool:
     """Evidence may close any stage but the rise and the descent."""
-    return stage == 0 or stage == stages.shape[1] - 2 or gates[step, 0] <= stage < gates[step, 1]
+    if not len(gates) or stage == 0 or stage == stages.shape[1] - 2:
+        return True
+    return gates[step, 0] <= stage < gates[step, 1]
 
 
 @njit(cache=True, inline="always")
-def _arcs(stages: Ints, action: int, stage: int) -> range:
-    return range(np.uint64(stages[action, stage]), np.uint64(stages[action, stage + 1]))
+def _multiply(
+    matrices: Floats, action: int, values: Floats, row: int, read: int, write: int
+) -> None:
+    """A matrix times one part of a row of `values`, into another part.
+
+    Several sums at once share their loads. At the matrix's end, its last row stands in for more.
+    """
+    last = matrices.shape[1] - 1
+    for first in range(0, last + 1, 5):
+        a, b, c = uint64(first), uint64(min(first + 1, last)), uint64(min(first + 2, last))
+        d, e = uint64(min(first + 3, last)), uint64(min(first + 4, last))
+        sum_a = sum_b = sum_c = sum_d = sum_e = 0.0
+        for column in range(uint64(last + 1)):
+            value = values[row, read + column]
+            sum_a += value * matrices[action, a, column]
+            sum_b += value * matrices[action, b, column]
+            sum_c += value * matrices[action, c, column]
+            sum_d += value * matrices[action, d, column]
+            sum_e += value * matrices[action, e, column]
+        values[row, write + a], values[row, write + b], values[row, write + c] = sum_a, sum_b, sum_c
+        values[row, write + d], values[row, write + e] = sum_d, sum_e
 
 
 @njit(cache=True)
 def _weigh_in_logs(nodes: Floats, step: int, looks: Ints, logs: Floats) -> tuple[float, float]:
-    """Weigh against the best leaf within reach. Returns the total, and the log of its unit.
+    """Weigh against the best leaf within reach. Returns the total and the peak.
 
     Impossible evidence leaves the prediction or, if no move is possible, the belief before.
     """
-    size, peak, reach = len(looks), -math.inf, 0.0
+    size, peak, can_move = len(looks), -math.inf, False
     for leaf in range(size):
         if nodes[step, size + leaf] >= TINY:
-            peak, reach = max(peak, logs[step, looks[leaf]]), 1.0
+            peak, can_move = max(peak, logs[step, looks[leaf]]), True
     total = 0.0
     for leaf in range(size):
-        mass = nodes[step, size + leaf] if reach else nodes[step, leaf]
+        mass = nodes[step, size + leaf] if can_move else nodes[step, leaf]
         if mass < TINY:
             mass = 0.0
         elif peak > -math.inf:
@@ -122,7 +140,7 @@ def _weigh_in_logs(nodes: Floats, step: int, looks: Ints, logs: Floats) -> tuple
     return total, peak
 
 
-@njit(cache=True, fastmath=_VECTORISE, error_model="numpy")
+@njit(cache=True, fastmath=_FAST, error_model="numpy")
 def backward(
     nodes: Floats,
     actions: Ints,
@@ -131,48 +149,45 @@ def backward(
     targets: Ints,
     weights: Floats,
     stages: Ints,
-    transposed: Floats,
+    matrices: Floats,
     posteriors: Floats,
-    ratios: Floats,
+    pulled: Floats,
     flows: Floats,
     stage_flows: Floats,
 ) -> None:
     """Fill `posteriors` (steps + 1, leaves) from its last row.
 
-    With arcs, add each one's expected use to `flows`, and each stage's to `stage_flows`. With
-    matrices, leave in `ratios` each step's posterior over its prediction.
+    `pulled` takes each node's posterior over its forward probability. With matrices it keeps a row
+    for each step. With arcs one row serves, as each arc's expected use is added to `flows` at
+    once, and each stage's to `stage_flows`.
     """
-    size = posteriors.shape[1]
-    pulled = np.empty(nodes.shape[1])  # each node's posterior over its forward probability
+    size = uint64(posteriors.shape[1])
     for step in range(len(actions) - 1, -1, -1):
-        action = actions[step]
-        for node in range(len(pulled)):
-            pulled[node] = 0.0
+        action, row = actions[step], step if len(matrices) else 0
+        for node in range(0 if len(matrices) else nodes.shape[1]):
+            pulled[row, node] = 0.0
         for leaf in range(size):
-            pulled[size + leaf] = posteriors[step + 1, leaf] / max(nodes[step, size + leaf], TINY)
+            predicted = max(nodes[step, size + leaf], TINY)
+            pulled[row, size + leaf] = posteriors[step + 1, leaf] / predicted
         if action < 0:
             for leaf in range(size):
-                pulled[leaf] = pulled[size + leaf]
-        elif len(transposed):
-            for new in range(size):
-                ratio = ratios[step, new] = pulled[size + new]
-                if ratio > 0:
-                    for old in range(size):
-                        pulled[old] += ratio * transposed[action, new, old]
+                pulled[row, leaf] = pulled[row, size + leaf]
+        elif len(matrices):
+            _multiply(matrices, action, pulled, row, size, uint64(0))
         else:
             for stage in range(stages.shape[1] - 2, -1, -1):
                 if _is_open(stages, gates, step, stage):
                     total = 0.0
                     for back in range(stages[action, stage + 1] - stages[action, stage]):
-                        arc = np.uint64(stages[action, stage + 1] - 1 - back)
-                        ratio = weights[arc] * pulled[targets[arc]]
-                        pulled[sources[arc]] += ratio
+                        arc = uint64(stages[action, stage + 1] - 1 - back)
+                        ratio = weights[arc] * pulled[row, targets[arc]]
+                        pulled[row, sources[arc]] += ratio
                         flow = nodes[step, sources[arc]] * ratio
                         flows[arc] += flow
                         total += flow
                     stage_flows[step, stage] = total
         for leaf in range(size):
-            mass = nodes[step, leaf] * pulled[leaf]
+            mass = nodes[step, leaf] * pulled[row, leaf]
             posteriors[step, leaf] = mass if mass >= TINY else 0.0
 
 

@@ -10,6 +10,7 @@ from typing import Any, cast
 import numpy as np
 
 from hpomdp_localizer.arrays import Floats, Ints
+from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.model.emission import Emission
 from hpomdp_localizer.model.operator import Block
 from hpomdp_localizer.tables import kernels
@@ -19,6 +20,7 @@ from hpomdp_localizer.tables.structure import Structure
 
 _BLOCK_VALUES = 2**23  # 64 MiB of nodes
 _NO_MATRICES = np.empty((0, 0, 0))
+_NO_GATES = np.empty((0, 2), np.int64)
 
 
 @dataclass
@@ -41,10 +43,15 @@ class TableCounts:
 
 @dataclass(frozen=True)
 class Posteriors(Sequence[Floats]):
-    """A block's smoothed beliefs, with the finish flags of the move into each step."""
+    """A block's smoothed beliefs, and what is known of the move into each step."""
 
     leaves: Floats  # (steps, leaves)
-    finished: Floats  # (steps, 1 + levels) that the model, then each level's state, finished
+    crossings: Floats  # (steps, 1 + levels) that the move restarted the model or crossed a level
+
+    @property
+    def finished(self) -> Floats:
+        """(steps, 1 + levels) that the model, then each level's state, finished in the move."""
+        return self.crossings.cumsum(axis=1)
 
     def __len__(self) -> int:
         return len(self.leaves)
@@ -81,17 +88,22 @@ class TableOperator:
 
     def push(self, before: Floats | None, steps: TableSteps, *, best: bool = False) -> Block:
         """Impossible evidence has a log-evidence of -inf, and leaves the prediction as it is."""
+        if steps.actions.max() >= len(self._network.stages):
+            raise HpomdpError("these steps were made for a model with more actions")
         size = self._network.n_leaves
-        nodes = np.empty((len(steps) + 1, self._network.n_nodes))
+        # One allocation serves both passes: on small models, fresh pages cost more than the sums.
+        nodes, spare = scratch = np.empty((2, len(steps) + 1, self._network.n_nodes))
         nodes[0, :size] = self._start if before is None else before
         looks, logs = self._log_likelihoods(steps)
-        likelihoods, log_evidence = np.empty_like(logs), np.empty(len(steps))
-        kernels.lower_to_zero(logs, likelihoods, log_evidence)
+        likelihoods = spare.ravel()[: logs.size].reshape(logs.shape)
+        peaks, totals = np.empty((2, len(steps)))
+        kernels.lower_to_zero(logs, likelihoods, peaks)
         np.exp(likelihoods, out=likelihoods)
-        matrices = self._matrices if self._may_use_matrices(steps) else _NO_MATRICES
+        transposed = self._transposed if self._may_use_matrices(steps) else _NO_MATRICES
         moves = self._moves(before, steps)
-        kernels.forward(nodes, *moves, matrices, looks, logs, likelihoods, log_evidence, best)
-        return Block(steps, before, cast(Sequence[Floats], nodes[1:, :size]), log_evidence, nodes)
+        kernels.forward(nodes, *moves, transposed, looks, logs, likelihoods, peaks, totals, best)
+        beliefs = cast(Sequence[Floats], nodes[1:, :size])
+        return Block(steps, before, beliefs, peaks + np.log(totals), scratch)
 
     def pull(
         self, after: Floats | None, block: Block, counts: TableCounts | None = None
@@ -99,32 +111,30 @@ class TableOperator:
         steps, network, dense = block.steps, self._network, self._may_use_matrices(block.steps)
         posteriors = np.empty((len(steps) + 1, network.n_leaves))
         posteriors[-1] = block.beliefs[-1] if after is None else after
-        ratios = np.empty((len(steps) if dense else 0, network.n_leaves))
+        nodes, pulled = block.scratch
         flows, stage_flows = (
             np.zeros_like(self.weights),
             np.zeros((len(steps), network.descent + 1)),
         )
-        transposed = self._matrices.swapaxes(1, 2).copy() if dense else _NO_MATRICES
+        matrices = self._matrices if dense else _NO_MATRICES
         moves = self._moves(block.before, steps)
-        kernels.backward(block.scratch, *moves, transposed, posteriors, ratios, flows, stage_flows)
+        kernels.backward(nodes, *moves, matrices, posteriors, pulled, flows, stage_flows)
         if dense:
             stage_flows[:, CROSS] = moves[0] != NO_MOVE
         if counts is not None:
-            flows = self._matrix_flows(block.scratch, moves[0], ratios) if dense else flows
+            flows = self._matrix_flows(nodes, moves[0], pulled) if dense else flows
             counts.parameters += network.counts(flows, len(self._parameters))
             if block.before is None:
                 counts.start += posteriors[0]
             self._count_evidence(counts, steps, posteriors[1:])
-        finished = stage_flows[:, RESTART : network.descent]
-        for stage in range(1, finished.shape[1]):  # a crossing finishes all the levels below it
-            finished[:, stage] += finished[:, stage - 1]
-        return Posteriors(posteriors[1:], finished), posteriors[0].copy()
+        crossings = stage_flows[:, RESTART : network.descent]
+        return Posteriors(posteriors[1:], crossings), posteriors[0].copy()
 
     def trace(self, last: int | None, block: Block) -> tuple[Ints, int]:
         path = np.empty(len(block.steps) + 1, np.int64)
         path[-1] = block.beliefs[-1].argmax() if last is None else last
         moves = self._moves(block.before, block.steps)
-        kernels.trace(block.scratch, *moves, self._network.n_leaves, path)
+        kernels.trace(block.scratch[0], *moves, self._network.n_leaves, path)
         return path[1:], -1 if block.before is None else int(path[0])
 
     def _moves(
@@ -132,13 +142,11 @@ class TableOperator:
     ) -> tuple[Ints, Ints, Ints, Ints, Floats, Ints]:
         """The arguments that all kernels take."""
         actions = steps.actions if before is not None else np.append(NO_MOVE, steps.actions[1:])
-        network = self._network
-        return actions, steps.gates, network.sources, network.targets, self.weights, network.stages
+        network, gates = self._network, _NO_GATES if steps.gates is None else steps.gates
+        return actions, gates, network.sources, network.targets, self.weights, network.stages
 
     def _may_use_matrices(self, steps: TableSteps) -> bool:
-        if self._network.matrix_positions is None:
-            return False
-        return bool(steps.gates[:, 0].max() <= CROSS < steps.gates[:, 1].min())
+        return self._network.matrix_positions is not None and steps.gates is None
 
     @cached_property
     def _matrices(self) -> Floats:
@@ -147,10 +155,15 @@ class TableOperator:
         matrices.ravel()[network.matrix_positions] = self.weights
         return matrices
 
-    def _matrix_flows(self, nodes: Floats, actions: Ints, ratios: Floats) -> Floats:
+    @cached_property
+    def _transposed(self) -> Floats:
+        return self._matrices.swapaxes(1, 2).copy()
+
+    def _matrix_flows(self, nodes: Floats, actions: Ints, pulled: Floats) -> Floats:
         """(arcs,) expected use, as one matrix product an action."""
-        beliefs, sums = nodes[:-1, : self._network.n_leaves], np.empty_like(self._matrices)
-        ratios[actions == NO_MOVE] = 0
+        size, sums = self._network.n_leaves, np.empty_like(self._matrices)
+        beliefs, ratios = nodes[:-1, :size], pulled[:-1, size:]
+        ratios[np.flatnonzero(actions == NO_MOVE)] = 0
         for action in range(len(sums)):
             taken = actions == action if len(sums) > 1 else slice(None)
             sums[action] = beliefs[taken].T @ ratios[taken]

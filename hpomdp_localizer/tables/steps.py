@@ -18,7 +18,7 @@ class TableSteps:
 
     actions: Ints  # (steps,) the action that leads into each step, or NO_MOVE
     readings: Mapping[str, np.ndarray]  # by sensor, one a step
-    gates: Ints  # (steps, 2) the stages, as a range, in which each action may cross
+    gates: Ints | None = None  # (steps, 2) the stages, as a range, in which each action may cross
     likelihoods: Floats | None = None  # (steps, leaves) of any further evidence
     within: Mapping[int, Mask] = field(default_factory=dict)  # by step, the leaves allowed
     ending: tuple[
@@ -33,7 +33,7 @@ class TableSteps:
         return TableSteps(
             self.actions[span],
             {sensor: readings[span] for sensor, readings in self.readings.items()},
-            self.gates[span],
+            None if self.gates is None else self.gates[span],
             None if self.likelihoods is None else self.likelihoods[span],
             {step - start: mask for step, mask in self.within.items() if start <= step < stop},
             self.ending if stop == len(self) else (),

@@ -37,6 +37,8 @@ class Structure:
         for used in densities.values():
             combined = looks * (used.max() + 1) + used
             _, examples, looks = np.unique(combined, return_index=True, return_inverse=True)
+        if len(examples) == tree.n_leaves:  # each leaf has its own, and kernels need no look-up
+            looks = examples = np.arange(tree.n_leaves)
         self.looks = looks.astype(np.uint32)  # (leaves,)
         self.look_densities = {sensor: used[examples] for sensor, used in densities.items()}
         self.n_looks = len(examples)
