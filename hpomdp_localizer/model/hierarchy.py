@@ -50,7 +50,11 @@ class Hierarchy:
     def marginals(self, probabilities: Floats, leaves: Ints | None = None) -> Floats:
         """(states,) the probability of each state, from that of all leaves or of `leaves`."""
         owners = self.owners if leaves is None else self.owners[leaves]
-        totals = np.bincount(owners, probabilities, len(self.paths)).astype(float)
+        return self.totals(np.bincount(owners, probabilities, len(self.paths)))
+
+    def totals(self, own: Floats) -> Floats:
+        """(states,) each state's own probability plus that of all states within it."""
+        totals = own.astype(float)
         for states in self.levels[:0:-1]:
             totals += np.bincount(self.parents[states], totals[states], len(self.paths))
         return totals
