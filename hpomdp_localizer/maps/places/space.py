@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
+from skimage.morphology import disk
 
 from hpomdp_localizer.arrays import Floats, Ints, Mask
 from hpomdp_localizer.errors import HpomdpError
@@ -15,6 +16,7 @@ MAX_AREA = 250_000  # square metres of free space on one floor
 
 _STEP = 0.1  # metres; the working grid is the multiple of the map's resolution nearest to this
 _NARROWEST = 0.3  # metres; what a small robot passes through
+_SEEN = 0.75  # the share of a square that must be free, where the rest is unknown
 _SMALLEST = 1.0  # square metres of connected floor
 _PATCH = 3.0  # square metres; a smaller part needs walls round it to count as floor
 _CLUTTER = 0.85  # metres; a free-standing thing no longer than this is no wall
@@ -71,7 +73,7 @@ class FloorSpace:
         pixels[~free] = -1
         flat, width = pixels.ravel(), len(pixels[0])
         left_out = np.flatnonzero(free & (pixels < 0))
-        for _ in range(self.scale + 1):
+        for _ in range(2 * self.scale):
             flat[left_out] = np.max([flat[left_out + way] for way in (-width, -1, 1, width)], 0)
             left_out = left_out[flat[left_out] < 0]
         return pixels[1:-1, 1:-1]
@@ -91,10 +93,11 @@ def find_floor_space(occupancy: OccupancyMap) -> FloorSpace:
     # Squares are aligned with the image, so that an edit at its edge does not shift them.
     top, left = rows[0] // scale * scale, columns[0] // scale * scale
     window = np.s_[top : rows[-1] + 1, left : columns[-1] + 1]
-    clear = np.pad(_whole_squares(free[window], scale), 1)
-    walls = np.pad(~_whole_squares(~occupancy.occupied[window], scale), 1)
+    walls = _count(occupancy.occupied[window], scale) > 0
+    clear = ~walls & (_count(free[window], scale) >= _SEEN * scale**2)
     clear |= _clutter(clear, step)
-    wide = ndimage.grey_opening(clear, max(round(_NARROWEST / step), 1), mode="constant")
+    robot = disk(round((_NARROWEST / step - 1) / 2))
+    wide = ndimage.grey_opening(clear, footprint=robot, mode="constant")
     inside = _real_parts(wide, walls, step)
     if not inside.any():
         raise _no_room()
@@ -108,12 +111,13 @@ def _no_room() -> HpomdpError:
     )
 
 
-def _whole_squares(mask: Mask, scale: int) -> Mask:
-    """The squares of `scale` pixels that lie wholly in `mask`, so that no thin wall is lost."""
-    for _ in range(2):
-        whole = len(mask) // scale * scale
-        mask = np.logical_and.reduce([mask[row:whole:scale] for row in range(scale)]).T
-    return mask
+def _count(mask: Mask, scale: int) -> Ints:
+    """How many pixels of `mask` each square holds, within a border of empty squares."""
+    rows, columns = (side // scale for side in mask.shape)
+    counts = np.zeros((rows + 2, columns + 2), np.int16)
+    for row, column in np.ndindex(scale, scale):
+        counts[1:-1, 1:-1] += mask[row::scale, column::scale][:rows, :columns]
+    return counts
 
 
 def _clutter(clear: Mask, step: float) -> Mask:

@@ -96,6 +96,13 @@ def test_rays_and_specks_outside_the_building_are_in_no_place():
     assert (floor.labels[:, 100:] == -1).all()
 
 
+def test_floor_that_is_speckled_with_unknown_is_still_floor():
+    clean = Plan(tuple(enclosure(8, 8))).draw()
+    unseen = clean.free & (np.random.default_rng(0).random(clean.pixels.shape) < 0.15)
+    floor = divide_floor("ground", replace(clean, pixels=np.where(unseen, UNKNOWN, clean.pixels)))
+    assert (floor.labels[floor.map.free] == 0).mean() > 0.98
+
+
 def test_a_room_whose_door_was_shut_is_still_a_place():
     floor = divided(*enclosure(8, 1.5), *wall(1.5, 0, 1.5, 1.5))
     assert {floor.place_at(0.7, 0.7), floor.place_at(5, 0.7)} == set(floor.places)
