@@ -20,7 +20,7 @@ MAX_AREA = 250_000  # square metres of places, over all floors
 class Sight(NamedTuple):
     """What a range sensor should see."""
 
-    ranges: Bytes  # (cells, 2, HEADINGS) shortest and longest, coded by `encode_ranges`
+    ranges: Bytes  # (cells, 2, HEADINGS) shortest and longest, as positions in `CODED_RANGES`
     distances: Bytes  # every floor's distance field, flattened and joined
     extents: Ints  # (floors, 3) where each field starts in `distances`, its rows and its columns
     resolutions: Floats  # (floors,) metres a pixel

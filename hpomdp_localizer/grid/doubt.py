@@ -15,6 +15,7 @@ CARRIED_OFF = 1e-4  # the odds, at each step, that the root finishes and the rob
 STEP_NATS = 4.0  # what the motion's own uncertainty takes from even a perfect fit
 SLACK = 0.3  # nats a ray by which a view may fit worse than usual, and raise no doubt
 ADAPTING = 0.1  # the weight of each step in what is usual
+WORST_USUAL = 3.0  # so that a robot which fits nowhere goes on searching
 SWEEP_EARLY = 2.0  # nats
 
 
@@ -30,7 +31,7 @@ class Doubt(NamedTuple):
         nats = max(self.nats + shortfall - STEP_NATS - rays * (self.usual + SLACK), 0.0)
         if not rays:
             return Doubt(nats, self.usual)
-        each = min(max(shortfall - STEP_NATS, 0.0) / rays, self.usual + 1)
+        each = min(max(shortfall - STEP_NATS, 0.0) / rays, self.usual + 1, WORST_USUAL)
         return Doubt(nats, self.usual + ADAPTING * (each - self.usual))
 
     def calls_for_sweep(self, leaves: int) -> bool:

@@ -14,11 +14,11 @@ from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.grid.screening import screen, tests_of
 from hpomdp_localizer.grid.steps import Step
 from hpomdp_localizer.grid.transitions import Rows
-from hpomdp_localizer.grid.view import RETURNED, View
+from hpomdp_localizer.grid.view import NO_RAYS, RETURNED, View
 
 MOST_CELLS = 80_000  # that stay live after one step: 5,000 square metres
 MOST_MATCHES = 1_500_000  # leaves times rays; more than this and the rough likelihood serves
-_BLIND = View(np.empty((0, 5), np.float32), 0.0)
+_BLIND = View(NO_RAYS, 0.0)
 
 
 class Weighed(NamedTuple):

@@ -10,6 +10,7 @@ It is exact but for three savings, all of which `exact` turns off:
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -64,15 +65,18 @@ class GridOperator:
         self._shares = sizes / sizes.sum()  # of all leaves, in each place
         self._per_leaf = 1 / np.maximum(sizes, 1)
         self._leaves = int(sizes.sum())
+        self.start = GridBelief(np.empty(0, np.int32), np.empty(0), self._shares)  # anywhere
 
-    def anywhere(self) -> GridBelief:
-        """The start distribution: every leaf is as likely as any other."""
-        return GridBelief(np.empty(0, np.int32), np.empty(0), self._shares)
+    def starting_at(self, start: GridBelief) -> GridOperator:
+        """The same operator with another start distribution."""
+        operator = copy.copy(self)
+        operator.start = start
+        return operator
 
     def push(
         self, before: GridBelief | None, steps: Sequence[Step], *, best: bool = False
     ) -> Block:
-        belief = before or self.anywhere()
+        belief = before or self.start
         beliefs, trails, log_evidence = [], [], np.empty(len(steps))
         for number, step in enumerate(steps):
             advance = self._observe if step.view or step.readings else self._coast
@@ -203,7 +207,7 @@ class GridOperator:
         )
 
     def _before(self, block: Block, number: int) -> GridBelief:
-        return block.beliefs[number - 1] if number else block.before or self.anywhere()
+        return block.beliefs[number - 1] if number else block.before or self.start
 
     def _worth_keeping(self, probabilities: Floats, total: float) -> np.ndarray:
         return probabilities > (

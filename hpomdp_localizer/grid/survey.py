@@ -11,29 +11,26 @@ from hpomdp_localizer.arrays import Bytes, Floats, Ints, Mask
 from hpomdp_localizer.grid.lattice import CELL_SIZE, HEADING_STEP, HEADINGS
 
 FARTHEST = 30.0  # metres; longer ranges share the last code
+# The range that each byte stands for: steps of 4 cm at 1 m, and of 14 cm at 10 m.
+CODED_RANGES = FARTHEST * (np.arange(256) / 255) ** 2
 DISTANCE_UNIT = 0.6 / 255  # metres a step of the distance field, which ends at 0.6 m
-SEE_THROUGH = 0.1  # metres of unknown space that a ray crosses, for maps are speckled with it
+BORDER = 16  # pixels of distance field round the map, so that walls on its edge have two sides
+# Metres beyond free space at which the map is solid. Up to there, occupied pixels are surface,
+# and unknown ones let rays through, for maps are speckled with them.
+SKIN = 0.1
 RAYS = 4  # for each cell and direction, spread over both
-
-
-def encode_ranges(metres: Floats) -> Bytes:
-    """Ranges as bytes, on a square-root scale: steps of 4 cm at 1 m and of 14 cm at 10 m."""
-    return np.searchsorted(CODED_RANGES[:-1], metres).astype(np.uint8)
-
-
-CODED_RANGES = FARTHEST * (np.arange(256) / 255) ** 2  # the range that each byte stands for
 
 
 def survey_floor(free: Mask, occupied: Mask, labels: Ints, resolution: float) -> dict[str, Ints]:
     """One floor's cells, the range each sees in each direction, and its distance field."""
     sites, anchors = _find_cells(labels, resolution)
-    solid = _chessboard_distance(free) > max(1, round(SEE_THROUGH / resolution))
+    solid = _chessboard_distance(free) > max(1, round(SKIN / resolution))
     clearance = _chessboard_distance(solid | occupied)
     return {
         "sites": sites,
         "labels": labels[anchors[:, 1].astype(int), anchors[:, 0].astype(int)],
         "ranges": _cast_rays(clearance, sites, anchors, resolution),
-        "distances": _distance_field(occupied, resolution),
+        "distances": _distance_field(np.pad(occupied & ~solid, BORDER), resolution),
     }
 
 
@@ -121,12 +118,12 @@ def _cast_rays(clearance: Bytes, sites: Ints, anchors: Floats, resolution: float
 
 
 @njit(cache=True)
-def _distance_field(occupied: Mask, resolution: float) -> Bytes:
+def _distance_field(surface: Mask, resolution: float) -> Bytes:
     """From each pixel's centre to that of the nearest surface pixel, in DISTANCE_UNITs.
 
-    The inside of a thick wall is no surface: a scan that sinks into it is pushed back out.
+    The outermost pixels stay far from everything, and stand for all that lies off the map.
     """
-    height, width = occupied.shape
+    height, width = surface.shape
     reach = math.ceil(255 * DISTANCE_UNIT / resolution)
     stamp = np.empty((2 * reach + 1, 2 * reach + 1), np.uint8)
     for row, column in np.ndindex(stamp.shape):
@@ -134,14 +131,9 @@ def _distance_field(occupied: Mask, resolution: float) -> Bytes:
         stamp[row, column] = min(round(metres / DISTANCE_UNIT), 255)
     field = np.full((height, width), 255, np.uint8)
     for row, column in np.ndindex(height, width):
-        if not occupied[row, column] or (
-            occupied[max(row - 1, 0), column]
-            and occupied[min(row + 1, height - 1), column]
-            and occupied[row, max(column - 1, 0)]
-            and occupied[row, min(column + 1, width - 1)]
-        ):
+        if not surface[row, column]:
             continue
-        for y in range(max(row - reach, 0), min(row + reach + 1, height)):
-            for x in range(max(column - reach, 0), min(column + reach + 1, width)):
+        for y in range(max(row - reach, 2), min(row + reach + 1, height - 2)):
+            for x in range(max(column - reach, 2), min(column + reach + 1, width - 2)):
                 field[y, x] = min(field[y, x], stamp[y - row + reach, x - column + reach])
     return field

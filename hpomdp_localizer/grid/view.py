@@ -14,6 +14,7 @@ from hpomdp_localizer.arrays import Floats
 X, Y, RANGE, BEARING, RETURNED = range(5)
 
 Rays = Floats  # (rays, 5) float32, in the robot's frame
+NO_RAYS: Rays = np.empty((0, 5), np.float32)
 
 
 class View(NamedTuple):
@@ -23,7 +24,7 @@ class View(NamedTuple):
     weight: float  # what each counts for: neighbours and earlier views are not independent of it
 
 
-@njit(cache=True, fastmath=False)
+@njit(cache=True)
 def cast(
     ranges: Floats,
     first_angle: float,

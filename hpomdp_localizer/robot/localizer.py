@@ -2,31 +2,33 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hpomdp_localizer.arrays import Floats
-from hpomdp_localizer.errors import HpomdpError
+from hpomdp_localizer.errors import HpomdpError, unknown
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.grid.lattice import HEADINGS
 from hpomdp_localizer.grid.loading import load_grid_model
 from hpomdp_localizer.grid.model import GridModel
-from hpomdp_localizer.grid.modes import leading_modes
+from hpomdp_localizer.grid.modes import Mode, leading_modes
 from hpomdp_localizer.grid.operator import GridOperator
 from hpomdp_localizer.grid.starts import start_near
-from hpomdp_localizer.grid.steps import Step
 from hpomdp_localizer.inference.filtering import Filter
 from hpomdp_localizer.model.hierarchy import Hierarchy
 from hpomdp_localizer.robot.estimate import Estimate, Hypothesis
-from hpomdp_localizer.robot.pacing import Pacer
+from hpomdp_localizer.robot.estimating import Estimator
+from hpomdp_localizer.robot.frame import Frame
+from hpomdp_localizer.robot.pacing import IDLE, Pacer, Tick
 from hpomdp_localizer.robot.rays import Scans, rays_of
-from hpomdp_localizer.robot.tracking import Track
+from hpomdp_localizer.robot.smoothing import compact, smoothed_estimates
 
-SURE = 0.99
+
+_HUGE = 1e9  # metres or radians
 
 
 class Localizer:
@@ -61,14 +63,14 @@ class Localizer:
         trust: float = 1.0,
     ) -> None:
         """Forget everything. The robot is near `pose` with probability `trust`, else anywhere."""
-        belief = self._operator.anywhere()
+        belief = self._operator.start
         if pose is not None:
             belief = start_near(
                 self.model, belief, _pose(pose, "the pose"), covariance, floor, trust
             )
         self._filter = Filter(self._operator, belief)
         self._pacer = Pacer(lifts=bool(self.model.building.links))
-        self._follow_leader()
+        self._estimator = Estimator(self.model, self._leader())
 
     def update(
         self,
@@ -76,19 +78,35 @@ class Localizer:
         scan: Scans,
         readings: Mapping[str, ArrayLike] | None = None,
     ) -> Estimate:
-        """Take a scan and the odometry pose (x, y, yaw) at which it was made."""
-        rays = rays_of(scan)
-        step = self._pacer.pace(_pose(odometry, "odometry"), rays, readings)
-        if step is not None:
-            self._take(step)
-        pose, covariance, place = self._track.follow(self._pacer.motion, self._pacer.change, rays)
-        confidence = self._track.mode.probability
-        return Estimate(pose, covariance, place, confidence, confidence >= SURE)
+        """Take a scan, and the odometry pose (x, y, yaw) at which it was made.
+
+        `scan` may be several, from sensors with different mounts, or None. `readings` are from
+        sensors whose fingerprints have been learned. Bad input raises, and changes nothing.
+        """
+        return self._take(self._tick(odometry, scan, readings))
 
     def cue(self, likelihoods: Mapping[str, float]) -> None:
-        """Take a hint: how likely it is in each named place or floor."""
-        self._take(Step(cue=self.hierarchy.cue_likelihoods(likelihoods)))
-        self._pacer.wait_again()
+        """Take a hint, such as a tag seen: how likely it is in each named place or floor."""
+        self._take(self._pacer.cue(self.hierarchy.cue_likelihoods(likelihoods)))
+
+    def advance(self, frame: Frame) -> Estimate | None:
+        """Take all that a frame holds. One with no odometry gives no estimate."""
+        estimates = [self._take(tick) for tick in self._ticks(frame)]
+        return None if frame.odometry is None else estimates[-1]
+
+    def smooth(self, frames: Iterable[Frame]) -> list[Estimate]:
+        """The estimate at each frame, given them all, from the present belief. Ends with a reset.
+
+        A frame that is refused adds nothing.
+        """
+        ticks, ends = [IDLE], []
+        for frame in frames:
+            with suppress(HpomdpError):
+                ticks += map(compact, self._ticks(frame))
+            ends.append(len(ticks) - 1)
+        estimates = smoothed_estimates(self._operator, self._filter.belief, ticks)
+        self.reset()
+        return [estimates[end] for end in ends]
 
     def restart_odometry(self) -> None:
         """Do not take the jump to the next odometry pose for motion."""
@@ -101,7 +119,9 @@ class Localizer:
     def place_at(self, x: float, y: float, floor: str | None = None) -> str | None:
         """The path of the place at a point of a floor's map, by default the robot's floor."""
         building = self.model.building
-        found = building.floors[self._track.floor if floor is None else building.floor_index(floor)]
+        found = building.floors[
+            self._estimator.floor if floor is None else building.floor_index(floor)
+        ]
         place = found.place_at(x, y)
         return place and f"{found.name}/{place}"
 
@@ -109,6 +129,8 @@ class Localizer:
         """The probability of each floor and place that has any, likeliest first."""
         belief = self._filter.belief
         totals = self.hierarchy.marginals(belief.probabilities, belief.leaves // HEADINGS)
+        if belief.spread is not None:
+            totals += self.hierarchy.totals(belief.spread)
         order = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)]
         return {self.hierarchy.paths[state]: float(totals[state]) for state in order}
 
@@ -126,24 +148,39 @@ class Localizer:
 
     def hypotheses(self, count: int = 5) -> list[Hypothesis]:
         """The leading modes of the belief, likeliest first."""
-        return [
-            Hypothesis(
-                *Track(self.model, mode).follow(
-                    self._pacer.motion, self._pacer.motion.change, rays_of(None)
-                ),
-                mode.probability,
-            )
-            for mode in leading_modes(self._filter.belief, self.model.lattice, count)
-        ]
+        modes = leading_modes(self._filter.belief, self.model.lattice, count)
+        return self._estimator.hypotheses(modes)
 
-    def _take(self, step: Step) -> None:
-        self._filter.advance([step])
-        self._follow_leader()
+    def _tick(
+        self, odometry: Sequence[float], scan: Scans, readings: Mapping[str, ArrayLike] | None
+    ) -> Tick:
+        fingerprints, checked = self.model.fingerprints, {}
+        for name, reading in (readings or {}).items():
+            if name not in fingerprints:
+                raise HpomdpError(unknown("sensor", name, fingerprints))
+            checked[name] = fingerprints[name].check(reading)
+        return self._pacer.pace(_pose(odometry, "odometry"), rays_of(scan), checked)
 
-    def _follow_leader(self) -> None:
-        self._track = Track(
-            self.model, leading_modes(self._filter.belief, self.model.lattice, 1)[0]
-        )
+    def _ticks(self, frame: Frame) -> Iterator[Tick]:
+        if frame.restarted:
+            self.restart_odometry()
+        if frame.cue is not None:
+            yield self._pacer.cue(self.hierarchy.cue_likelihoods(frame.cue))
+        if frame.odometry is not None:
+            vectors = {name: v for name, v in frame.readings.items() if not isinstance(v, str)}
+            yield self._tick(frame.odometry, frame.scans, vectors)
+
+    def _take(self, tick: Tick) -> Estimate:
+        if tick.step is None:
+            return self._estimator.update(tick)
+        self._filter.advance([tick.step])
+        belief = self._filter.belief
+        if tick.step.cue is not None and belief.spread is not None and belief.spread.sum() > 0.5:
+            self.refresh()  # cues have outweighed the scans: look again, even if parked
+        return self._estimator.update(tick, self._leader())
+
+    def _leader(self) -> Mode:
+        return leading_modes(self._filter.belief, self.model.lattice, 1)[0]
 
 
 def _pose(values: Sequence[float], what: str) -> Pose:
@@ -151,6 +188,6 @@ def _pose(values: Sequence[float], what: str) -> Pose:
         x, y, yaw = map(float, values)
     except (TypeError, ValueError) as error:
         raise HpomdpError(f"{what} must be three numbers: x, y and yaw") from error
-    if not math.isfinite(x + y + yaw):
-        raise HpomdpError(f"{what} is not finite: {x}, {y}, {yaw}")
+    if not abs(x) + abs(y) + abs(yaw) < _HUGE:
+        raise HpomdpError(f"{what} is no pose: {x}, {y}, {yaw}")
     return Pose(x, y, yaw)

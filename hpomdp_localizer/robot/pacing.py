@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -16,7 +17,7 @@ from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.grid.motion import Motion
 from hpomdp_localizer.grid.steps import Step
-from hpomdp_localizer.grid.view import BEARING, RANGE, Rays, View, thin
+from hpomdp_localizer.grid.view import BEARING, NO_RAYS, RANGE, Rays, View, thin
 
 STEP_METRES = 0.35
 STEP_RADIANS = 0.35
@@ -27,69 +28,92 @@ STALE_WEIGHT = 0.2  # what a view counts for if none of it is new: enough to hol
 SECTORS = 80
 CHANGED_METRES = 0.5
 CHANGED_SHARE = 0.6  # of a view that must differ from the last to be a step without motion
+UNSEEN_SHARE = 0.3  # or that must lie in directions never seen
 WAIT_SCANS = 100  # a robot that goes on standing may have been taken on another ride
+# Metres between two calls past which odometry has been reset, and has not moved.
+LONGEST_STRIDE, LONGEST_TO_ORIGIN = 4.0, 1.75
+_NO_MOTION = Motion(Pose(), 0.0, 0.0)
 _STILL = 1e-3  # metres or radians
 
 
+class Tick(NamedTuple):
+    """What one scan, or one cue, amounts to."""
+
+    step: Step | None  # the filter step that it completes, if any
+    motion: Motion  # odometry since the last step, this one included
+    change: Pose  # odometry since the last tick
+    rays: Rays
+
+
+IDLE = Tick(None, _NO_MOTION, Pose(), NO_RAYS)
+
+
 class Pacer:
-    """Turns odometry poses and rays, at any rate, into steps."""
+    """Turns odometry poses, rays and readings, at any rate, into steps."""
 
     def __init__(self, lifts: bool):
         self._lifts = lifts
-        self.motion = Motion(Pose(), 0.0, 0.0)  # since the last step
-        self.change = Pose()  # since the last call
+        self._motion = _NO_MOTION
         self._odometry: Pose | None = None
         self._yaw = 0.0
         self._standing = 0  # calls since the robot last moved
-        self._due = True
+        self._readings: dict[str, Floats] = {}  # the latest of each sensor, held for the next step
+        self._heard: set[str] = set()
         # For each sector of the odometry frame: metres driven since it was seen, and its range.
         self._memory = np.empty((2, SECTORS))
         self.refresh()
 
     def refresh(self) -> None:
         """Take the next evidence in full, as if nothing had been seen yet."""
-        self._due = True
+        self._heard.clear()
         self._memory[0], self._memory[1] = FRESH_METRES, np.nan
 
     def restart_odometry(self) -> None:
         """The next odometry pose says nothing of motion."""
         self._odometry = None
 
-    def wait_again(self) -> None:
-        """Start counting anew towards the next possible lift ride."""
+    def cue(self, likelihoods: Floats) -> Tick:
+        """A cue is a step of its own. It also puts off the next possible lift ride."""
         self._standing = min(self._standing, 2)
+        return Tick(Step(cue=likelihoods), self._motion, Pose(), NO_RAYS)
 
-    def pace(
-        self, odometry: Pose, rays: Rays, readings: Mapping[str, Floats] | None
-    ) -> Step | None:
-        """The step that this scan completes, if it does."""
-        self._move(odometry)
-        _, travelled, turned = self.motion
-        stopped = self._lifts and self._standing == 1 and travelled > _STILL
+    def pace(self, odometry: Pose, rays: Rays, readings: Mapping[str, Floats] | None) -> Tick:
+        """Take the rays and readings of one moment."""
+        change = self._move(odometry)
+        self._readings.update(readings or {})
+        sectors = thin(rays, SECTORS)
+        changed, unseen = _novelty(sectors, self._yaw, self._memory)
+        _, travelled, turned = self._motion
         waited = self._lifts and self._standing % WAIT_SCANS == 2
-        evident = bool(len(rays) or readings)
-        due = travelled >= STEP_METRES or turned >= STEP_RADIANS or (self._due and evident)
-        rays = thin(rays, SECTORS)
-        changed = _changed_share(rays, self._yaw, self._memory)
-        if not (due or stopped or changed >= CHANGED_SHARE):
-            return Step(waited=True) if waited else None
+        if not (
+            travelled >= STEP_METRES
+            or turned >= STEP_RADIANS
+            or changed >= CHANGED_SHARE
+            or unseen >= UNSEEN_SHARE
+            or not self._heard.issuperset(self._readings)
+            or (self._lifts and self._standing == 1 and travelled > _STILL)  # stopped in a lift?
+        ):
+            return Tick(Step(waited=True) if waited else None, self._motion, change, rays)
 
-        view = None
-        if len(rays):
-            fresh, independence = _remember(rays, self._yaw, travelled, self._memory)
-            view = View(rays, independence * max(fresh, changed, STALE_WEIGHT))
-        else:
-            self._memory[0] += travelled
-        motion = self.motion if travelled + turned > 0 else None
-        self.motion, self._due = Motion(Pose(), 0.0, 0.0), self._due and not evident
-        return Step(motion, view, readings or None, waited=waited)
+        fresh, independence = _remember(sectors, self._yaw, travelled, self._memory)
+        view = (
+            View(sectors, independence * max(fresh, changed, STALE_WEIGHT)) if len(rays) else None
+        )
+        motion = self._motion if travelled + turned > 0 else None
+        step = Step(motion, view, self._readings or None, waited=waited)
+        self._heard.update(self._readings)
+        self._motion, self._readings = _NO_MOTION, {}
+        return Tick(step, _NO_MOTION, change, rays)
 
-    def _move(self, odometry: Pose) -> None:
+    def _move(self, odometry: Pose) -> Pose:
         change = Pose() if self._odometry is None else self._odometry.to(odometry)
-        self._odometry, self.change = odometry, change
+        at_origin = math.hypot(odometry.x, odometry.y) < STEP_METRES
+        if math.hypot(change.x, change.y) > (LONGEST_TO_ORIGIN if at_origin else LONGEST_STRIDE):
+            change = Pose()
+        self._odometry = odometry
         self._yaw += change.yaw
         metres, radians = math.hypot(change.x, change.y), abs(change.yaw)
-        total, travelled, turned = self.motion
+        total, travelled, turned = self._motion
         total = total.compose(change)
         if metres + radians < _STILL:  # odometry that trembles has not gone far
             self._standing += 1
@@ -97,7 +121,8 @@ class Pacer:
         else:
             self._standing = 0
             travelled, turned = travelled + metres, turned + radians
-        self.motion = Motion(total, travelled, turned)
+        self._motion = Motion(total, travelled, turned)
+        return change
 
 
 @njit(cache=True)
@@ -106,12 +131,14 @@ def _sector(bearing: float) -> int:
 
 
 @njit(cache=True)
-def _changed_share(rays: Rays, yaw: float, memory: Floats) -> float:
-    """The share of rays whose range is not what was last seen in their direction."""
-    changed = 0
+def _novelty(rays: Rays, yaw: float, memory: Floats) -> tuple[float, float]:
+    """The shares of rays that differ from the last in their direction, and that are the first."""
+    changed = unseen = 0
     for ray in rays:
-        changed += abs(ray[RANGE] - memory[1, _sector(yaw + ray[BEARING])]) > CHANGED_METRES
-    return changed / max(len(rays), SECTORS / 4)
+        last = memory[1, _sector(yaw + ray[BEARING])]
+        changed += abs(ray[RANGE] - last) > CHANGED_METRES
+        unseen += math.isnan(last)
+    return changed / max(len(rays), 8), unseen / max(len(rays), 1)
 
 
 @njit(cache=True)
@@ -126,4 +153,4 @@ def _remember(rays: Rays, yaw: float, travelled: float, memory: Floats) -> tuple
     for ray in rays:
         sector = _sector(yaw + ray[BEARING])
         memory[0, sector], memory[1, sector] = 0.0, ray[RANGE]
-    return fresh / len(rays), independent / len(rays)
+    return fresh / max(len(rays), 1), independent / max(len(rays), 1)

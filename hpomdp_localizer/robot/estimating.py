@@ -1,0 +1,50 @@
+"""From the modes of a belief to what the robot is told."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from hpomdp_localizer.geometry import Pose
+from hpomdp_localizer.grid.model import GridModel
+from hpomdp_localizer.grid.modes import Mode
+from hpomdp_localizer.robot.estimate import Estimate, Hypothesis
+from hpomdp_localizer.robot.pacing import IDLE, Tick
+from hpomdp_localizer.robot.tracking import Track
+from hpomdp_localizer.robot.trust import Trust
+
+
+class Estimator:
+    """Follows the leading mode with every scan, and keeps the record of how well it fits."""
+
+    def __init__(self, model: GridModel, leader: Mode):
+        self.trust = Trust()
+        self.verdict = 0.0, False  # of the last step: its view's log-odds, and whether it jumped
+        self._model = model
+        self._track = Track(model, leader)
+        self._tick = IDLE
+
+    @property
+    def floor(self) -> int:
+        """The number of the floor that the leading mode is on."""
+        return self._track.floor
+
+    def update(self, tick: Tick, leader: Mode | None = None) -> Estimate:
+        """The estimate after `tick`. If that was a step, `leader` is the new belief's."""
+        if leader is not None:
+            self._track = Track(self._model, leader, self._track)
+        track, self._tick = self._track, tick
+        pose, covariance, place = track.follow(tick.motion, tick.change, tick.rays)
+        if tick.step is not None:
+            view, trusted = tick.step.view, self.trust.localized and not track.jumped
+            self.verdict = track.fit_log_odds(view, trusted) if view else 0.0, track.jumped
+            self.trust = self.trust.after(*self.verdict, track.mode.probability)
+        confidence = self.trust.confidence(track.mode.probability)
+        return Estimate(pose, covariance, place, confidence, self.trust.localized)
+
+    def hypotheses(self, modes: Sequence[Mode]) -> list[Hypothesis]:
+        """Each of `modes`, moved on to the last tick and fitted to its scan."""
+        motion, rays = self._tick.motion, self._tick.rays
+        return [
+            Hypothesis(*Track(self._model, mode).follow(motion, Pose(), rays), mode.probability)
+            for mode in modes
+        ]

@@ -1,0 +1,39 @@
+"""When a robot may drive on the leading pose."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+SURE, STILL_SURE = 0.99, 0.9  # the probability that makes a robot localized, and that keeps it so
+MOST_CREDIT = 10.0  # log-odds; little enough that two bad views end it
+MOST_DEBT = -30.0  # after long not fitting, as on a wrong map, a short match is not believed
+WORST_VIEW = -7.0  # one view may be blocked altogether
+AFTER_JUMP = -4.0  # a pose that replaces another must earn its trust
+# `localized` is wary, for it must hold on a wrong map too. `confidence` is meant as a probability,
+# so it reads the same record with the offset and scale that calibrate it on real drives.
+CALIBRATION_OFFSET, CALIBRATION_SCALE = 14.0, 3.0
+
+
+class Trust(NamedTuple):
+    """The record of how well the views have fitted at the leading pose."""
+
+    log_odds: float = 0.0
+    localized: bool = False
+
+    def after(self, fit: float, jumped: bool, probability: float) -> Trust:
+        """Add a view's log-odds, at a pose that holds `probability` of the belief."""
+        before = min(self.log_odds, AFTER_JUMP) if jumped else self.log_odds
+        log_odds = min(max(before + max(fit, WORST_VIEW), MOST_DEBT), MOST_CREDIT)
+        needed = STILL_SURE if self.localized and not jumped else SURE
+        return Trust(log_odds, probability * _logistic(log_odds) >= needed)
+
+    def confidence(self, probability: float) -> float:
+        """How likely it is that a pose which holds `probability` of the belief is right."""
+        return min(probability, 1.0) * _logistic(
+            (self.log_odds + CALIBRATION_OFFSET) / CALIBRATION_SCALE
+        )
+
+
+def _logistic(log_odds: float) -> float:
+    return 1 / (1 + math.exp(-log_odds))
