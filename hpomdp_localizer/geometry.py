@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from hpomdp_localizer.arrays import Floats
+from hpomdp_localizer.errors import HpomdpError
+
+_HUGE = 1e9  # metres or radians
 
 
 def wrap(angle: float) -> float:
@@ -45,3 +49,14 @@ class Pose(NamedTuple):
         """Points (..., 2), given in this frame, as seen from the parent frame."""
         cos, sin = math.cos(self.yaw), math.sin(self.yaw)
         return points @ np.array([[cos, sin], [-sin, cos]]) + (self.x, self.y)
+
+
+def checked_pose(values: Sequence[float], what: str) -> Pose:
+    """A user's x, y and yaw. `what` names them in the error."""
+    try:
+        x, y, yaw = map(float, values)
+    except (TypeError, ValueError) as error:
+        raise HpomdpError(f"{what} must be three numbers: x, y and yaw") from error
+    if not abs(x) + abs(y) + abs(yaw) < _HUGE:
+        raise HpomdpError(f"{what} is no pose: {x}, {y}, {yaw}")
+    return Pose(x, y, yaw)
