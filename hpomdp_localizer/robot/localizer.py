@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.errors import HpomdpError, unknown
-from hpomdp_localizer.geometry import Pose
+from hpomdp_localizer.geometry import checked_pose
 from hpomdp_localizer.grid.lattice import HEADINGS
 from hpomdp_localizer.grid.loading import load_grid_model
 from hpomdp_localizer.grid.model import GridModel
@@ -24,11 +24,8 @@ from hpomdp_localizer.robot.estimate import Estimate, Hypothesis
 from hpomdp_localizer.robot.estimating import Estimator
 from hpomdp_localizer.robot.frame import Frame
 from hpomdp_localizer.robot.pacing import IDLE, Pacer, Tick
-from hpomdp_localizer.robot.rays import Scans, rays_of
+from hpomdp_localizer.robot.rays import Scans
 from hpomdp_localizer.robot.smoothing import compact, smoothed_estimates
-
-
-_HUGE = 1e9  # metres or radians
 
 
 class Localizer:
@@ -66,10 +63,10 @@ class Localizer:
         belief = self._operator.start
         if pose is not None:
             belief = start_near(
-                self.model, belief, _pose(pose, "the pose"), covariance, floor, trust
+                self.model, belief, checked_pose(pose, "the pose"), covariance, floor, trust
             )
         self._filter = Filter(self._operator, belief)
-        self._pacer = Pacer(lifts=bool(self.model.building.links))
+        self._pacer = Pacer(self.model)
         self._estimator = Estimator(self.model, self._leader())
 
     def update(
@@ -83,11 +80,11 @@ class Localizer:
         `scan` may be several, from sensors with different mounts, or None. `readings` are from
         sensors whose fingerprints have been learned. Bad input raises, and changes nothing.
         """
-        return self._take(self._tick(odometry, scan, readings))
+        return self._take(self._pacer.pace(odometry, scan, self._checked(readings or {})))
 
     def cue(self, likelihoods: Mapping[str, float]) -> None:
         """Take a hint, such as a tag seen: how likely it is in each named place or floor."""
-        self._take(self._pacer.cue(self.hierarchy.cue_likelihoods(likelihoods)))
+        self._take(self._pacer.cue(likelihoods))
 
     def advance(self, frame: Frame) -> Estimate | None:
         """Take all that a frame holds. One with no odometry gives no estimate."""
@@ -151,24 +148,15 @@ class Localizer:
         modes = leading_modes(self._filter.belief, self.model.lattice, count)
         return self._estimator.hypotheses(modes)
 
-    def _tick(
-        self, odometry: Sequence[float], scan: Scans, readings: Mapping[str, ArrayLike] | None
-    ) -> Tick:
-        fingerprints, checked = self.model.fingerprints, {}
-        for name, reading in (readings or {}).items():
-            if name not in fingerprints:
-                raise HpomdpError(unknown("sensor", name, fingerprints))
-            checked[name] = fingerprints[name].check(reading)
-        return self._pacer.pace(_pose(odometry, "odometry"), rays_of(scan), checked)
-
     def _ticks(self, frame: Frame) -> Iterator[Tick]:
-        if frame.restarted:
-            self.restart_odometry()
-        if frame.cue is not None:
-            yield self._pacer.cue(self.hierarchy.cue_likelihoods(frame.cue))
-        if frame.odometry is not None:
-            vectors = {name: v for name, v in frame.readings.items() if not isinstance(v, str)}
-            yield self._tick(frame.odometry, frame.scans, vectors)
+        vectors = {name: v for name, v in frame.readings.items() if not isinstance(v, str)}
+        return self._pacer.ticks(frame, self._checked(vectors))
+
+    def _checked(self, readings: Mapping[str, ArrayLike]) -> dict[str, Floats]:
+        fingerprints = self.model.fingerprints
+        for name in readings.keys() - fingerprints.keys():
+            raise HpomdpError(unknown("sensor", name, fingerprints))
+        return {name: fingerprints[name].check(reading) for name, reading in readings.items()}
 
     def _take(self, tick: Tick) -> Estimate:
         if tick.step is None:
@@ -181,13 +169,3 @@ class Localizer:
 
     def _leader(self) -> Mode:
         return leading_modes(self._filter.belief, self.model.lattice, 1)[0]
-
-
-def _pose(values: Sequence[float], what: str) -> Pose:
-    try:
-        x, y, yaw = map(float, values)
-    except (TypeError, ValueError) as error:
-        raise HpomdpError(f"{what} must be three numbers: x, y and yaw") from error
-    if not abs(x) + abs(y) + abs(yaw) < _HUGE:
-        raise HpomdpError(f"{what} is no pose: {x}, {y}, {yaw}")
-    return Pose(x, y, yaw)

@@ -7,17 +7,20 @@ was taken repeats its errors, and counting both would make the filter sure and w
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
 from hpomdp_localizer.arrays import Floats
-from hpomdp_localizer.geometry import Pose
+from hpomdp_localizer.geometry import Pose, checked_pose
+from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.grid.motion import Motion
 from hpomdp_localizer.grid.steps import Step
 from hpomdp_localizer.grid.view import BEARING, NO_RAYS, RANGE, Rays, View, thin
+from hpomdp_localizer.robot.frame import Frame
+from hpomdp_localizer.robot.rays import Scans, rays_of
 
 STEP_METRES = 0.35
 STEP_RADIANS = 0.35
@@ -49,10 +52,11 @@ IDLE = Tick(None, _NO_MOTION, Pose(), NO_RAYS)
 
 
 class Pacer:
-    """Turns odometry poses, rays and readings, at any rate, into steps."""
+    """Turns odometry poses, scans and readings, at any rate, into steps."""
 
-    def __init__(self, lifts: bool):
-        self._lifts = lifts
+    def __init__(self, model: GridModel):
+        self._hierarchy = model.hierarchy
+        self._lifts = bool(model.building.links)
         self._motion = _NO_MOTION
         self._odometry: Pose | None = None
         self._yaw = 0.0
@@ -72,15 +76,26 @@ class Pacer:
         """The next odometry pose says nothing of motion."""
         self._odometry = None
 
-    def cue(self, likelihoods: Floats) -> Tick:
+    def cue(self, likelihoods: Mapping[str, float]) -> Tick:
         """A cue is a step of its own. It also puts off the next possible lift ride."""
+        step = Step(cue=self._hierarchy.cue_likelihoods(likelihoods))
         self._standing = min(self._standing, 2)
-        return Tick(Step(cue=likelihoods), self._motion, Pose(), NO_RAYS)
+        return Tick(step, self._motion, Pose(), NO_RAYS)
 
-    def pace(self, odometry: Pose, rays: Rays, readings: Mapping[str, Floats] | None) -> Tick:
-        """Take the rays and readings of one moment."""
-        change = self._move(odometry)
-        self._readings.update(readings or {})
+    def ticks(self, frame: Frame, readings: Mapping[str, Floats]) -> Iterator[Tick]:
+        """Take all that a frame holds, with `readings` in place of its own, which are unchecked."""
+        if frame.restarted:
+            self.restart_odometry()
+        if frame.cue is not None:
+            yield self.cue(frame.cue)
+        if frame.odometry is not None:
+            yield self.pace(frame.odometry, frame.scans, readings)
+
+    def pace(self, odometry: Sequence[float], scans: Scans, readings: Mapping[str, Floats]) -> Tick:
+        """Take the scans and readings of one moment. Bad ones raise, and change nothing."""
+        rays = rays_of(scans)
+        change = self._move(checked_pose(odometry, "odometry"))
+        self._readings.update(readings)
         sectors = thin(rays, SECTORS)
         changed, unseen = _novelty(sectors, self._yaw, self._memory)
         _, travelled, turned = self._motion
