@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
-from typing import Any
+import inspect
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import click
+
+if TYPE_CHECKING:
+    from hpomdp_localizer.io.wiring import Wiring
 
 _OPTIONS = (
     click.option(
@@ -45,27 +49,37 @@ def bag_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add the options to a command, which receives them as one argument, `wiring`."""
 
     @functools.wraps(command)
-    def with_wiring(
-        scans: tuple[str, ...],
-        odom: str | None,
-        cmd_vel: str,
-        sensors: tuple[str, ...],
-        **rest: Any,
-    ) -> None:
-        from hpomdp_localizer.io.wiring import Wiring
-
-        as_named = ("odom_frame", "base_frame", "laser_min_range", "laser_max_range")
-        wiring = Wiring(
-            scan_topics=scans or Wiring.scan_topics,
-            odom_topic=odom or Wiring.odom_topic,
-            odometry_from_tf=not odom,
-            cmd_vel_topic=cmd_vel,
-            reading_topics=dict(map(_name_and_topic, sensors)),
-            **{name: rest.pop(name) for name in as_named},
-        )
-        command(wiring=wiring, **rest)
+    def with_wiring(**options: Any) -> None:
+        chosen = {name: options.pop(name) for name in inspect.signature(wiring_from).parameters}
+        command(wiring=wiring_from(**chosen), **options)
 
     return functools.reduce(lambda inner, option: option(inner), reversed(_OPTIONS), with_wiring)
+
+
+def wiring_from(
+    scans: Sequence[str],
+    odom: str | None,
+    cmd_vel: str,
+    sensors: Sequence[str],
+    odom_frame: str,
+    base_frame: str,
+    laser_min_range: float,
+    laser_max_range: float,
+) -> Wiring:
+    """The wiring that the options, or a node's parameters of the same meaning, stand for."""
+    from hpomdp_localizer.io.wiring import Wiring
+
+    return Wiring(
+        scan_topics=tuple(scans) or Wiring.scan_topics,
+        odom_topic=odom or Wiring.odom_topic,
+        odometry_from_tf=not odom,
+        cmd_vel_topic=cmd_vel,
+        reading_topics=dict(map(_name_and_topic, sensors)),
+        odom_frame=odom_frame,
+        base_frame=base_frame,
+        laser_min_range=laser_min_range,
+        laser_max_range=laser_max_range,
+    )
 
 
 def _name_and_topic(text: str) -> tuple[str, str]:

@@ -19,16 +19,7 @@ def feed(localizer: AnyLocalizer, frame: Frame, skip: Callable[[str], object]) -
     If the localiser refuses the frame, its belief is as it was and `skip` is told why.
     """
     try:
-        if hasattr(localizer, "advance"):  # a written model's, which takes frames as they are
-            return localizer.advance(frame)
-        if frame.cue is not None:
-            localizer.cue(frame.cue)
-        if frame.restarted:
-            localizer.restart_odometry()
-        if frame.odometry is None:
-            return None
-        vectors = {name: v for name, v in frame.readings.items() if not isinstance(v, str)}
-        return localizer.update(frame.odometry, frame.scans or None, vectors or None)
+        return localizer.advance(frame)
     except HpomdpError as error:
         skip(f"a message: {error}")
         return None

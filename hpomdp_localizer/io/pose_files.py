@@ -29,7 +29,7 @@ def write_csv(path: Path, rows: Iterable[Row]) -> None:
         writer.writerow(("stamp", "x", "y", "yaw", "place", "confidence", "localized"))
         for row in rows:
             pose = (f"{value:.4f}" for value in row.pose)
-            verdict = _as_text(row.place), f"{row.confidence:.4f}", int(row.localized)
+            verdict = as_text(row.place), f"{row.confidence:.4f}", int(row.localized)
             writer.writerow((_seconds(row.nanoseconds), *pose, *verdict))
 
 
@@ -46,6 +46,6 @@ def _seconds(nanoseconds: int) -> str:
     return f"{'-' if nanoseconds < 0 else ''}{whole}.{part:09d}"
 
 
-def _as_text(name: str) -> str:
+def as_text(name: str) -> str:
     """A name that a spreadsheet will not run as a formula."""
     return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name

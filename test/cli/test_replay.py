@@ -1,7 +1,6 @@
 import csv
 import math
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,7 +12,7 @@ from hpomdp_localizer.cli.main import main
 from hpomdp_localizer.files.shipped import shipped
 from hpomdp_localizer.robot.frame import SECOND, Frame
 from hpomdp_localizer.sim.example import example_building
-from hpomdp_localizer.sim.simulator import Simulator
+from hpomdp_localizer.sim.simulator import Lidar, Simulator
 
 OFFICE = shipped("office/map.yaml")
 
@@ -65,13 +64,17 @@ def test_tum_has_a_quaternion_for_each_pose(bag, drive, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["poses.tum"]
 
 
-def test_smoothing_knows_where_the_robot_was_before_it_was_found(drive, tmp_path):
-    nothing = replace(drive[0].scan, ranges=np.full(9, np.nan))
-    blind = [snapshot._replace(scan=nothing) for snapshot in drive[:8]]
-    bag = bags.write_bag(tmp_path / "bag", blind + drive[8:])
-    replay(bag, OFFICE, tmp_path / "poses.csv", "--smooth", "--no-picture")
-    rows = read(tmp_path / "poses.csv")
-    assert max(miss(row, *snapshot.pose) for row, snapshot in zip(rows, drive, strict=True)) < 0.5
+def test_smoothing_knows_where_the_robot_was_before_it_was_found(tmp_path):
+    robot = Simulator(example_building(), (10.5, 5.0, 0.0), lidar=Lidar(range_max=1.5), period=0.25)
+    drive = list(robot.go_to(15.4, 2.5))
+    bag = bags.write_bag(tmp_path / "bag", drive)
+    right = []
+    for options in ((), ("--smooth",)):
+        replay(bag, OFFICE, tmp_path / "poses.csv", "--no-picture", *options)
+        pairs = zip(read(tmp_path / "poses.csv"), drive, strict=True)
+        right.append([miss(row, *snapshot.pose) < 0.5 for row, snapshot in pairs])
+    assert not all(right[0])
+    assert all(right[1])
 
 
 @pytest.mark.parametrize("options", [(), ("--smooth",)])
