@@ -10,9 +10,9 @@ from hpomdp_localizer.grid.learning.path import SmoothedPath, smoothed_path
 from hpomdp_localizer.grid.learning.ranges import count_views
 from hpomdp_localizer.grid.learning.signals import count_readings
 from hpomdp_localizer.grid.learning.surfaces import count_rays
-from hpomdp_localizer.grid.learning.tally import Tally
 from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.grid.steps import GridBelief
+from hpomdp_localizer.learning.tally import Tally
 from hpomdp_localizer.model.operator import Block
 
 

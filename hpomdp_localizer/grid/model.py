@@ -22,6 +22,7 @@ from hpomdp_localizer.grid.storage import pack_model
 from hpomdp_localizer.maps.building import Building, Floor
 
 RANGE_NOISE = 0.05  # metres: the scale of a ray's miss, the map's own error included
+PIXEL_NOISE = 0.7  # pixels: the same, at the least, on a coarse map
 CLUTTER = 0.15  # the share of rays cut short by things that the map lacks
 
 
@@ -34,8 +35,11 @@ class GridModel:
         self.changes = tuple(changes) or (np.empty((0, 3), np.int32),) * len(building.floors)
         self.hierarchy, self.lattice, self.sight = compile_building(self.revised_building())
         self.motion = MotionModel()
+        coarsest = max(floor.map.resolution for floor in building.floors)
         # For each state of the hierarchy. A floor has the value that all places share.
-        self.range_noise: Floats = np.full(len(self.hierarchy.paths), RANGE_NOISE)
+        self.range_noise: Floats = np.full(
+            len(self.hierarchy.paths), max(RANGE_NOISE, PIXEL_NOISE * coarsest)
+        )
         self.clutter: Floats = np.full(len(self.hierarchy.paths), CLUTTER)
         # For each doorway, floor after floor: the probability that it lets the robot through.
         self.doorways: Floats = np.ones(sum(len(floor.doorways) for floor in building.floors))

@@ -6,7 +6,6 @@ by fitting the step's view to the map.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,20 +13,19 @@ import numpy as np
 
 from hpomdp_localizer.arrays import Floats, Ints, Mask
 from hpomdp_localizer.grid.lattice import CELL_SIZE, HEADING_STEP, WINDOW
+from hpomdp_localizer.grid.learning.finding import found_steps
 from hpomdp_localizer.grid.matching import compare, fit
 from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.grid.modes import leading_modes
 from hpomdp_localizer.grid.steps import GridBelief, Step
-from hpomdp_localizer.grid.view import Rays
+from hpomdp_localizer.grid.verifying import fit_log_odds
+from hpomdp_localizer.grid.view import NO_RAYS, Rays
 
 SURE = 0.9  # the probability of a pose from which it teaches
 INDEPENDENT_RAYS = 30  # what a view's rays are worth to a fit, however many it has
 ITERATIONS = 8
 JUMP = 1.0  # metres by which a step may differ from its odometry, and still be one
-LOSING = 1e-6  # the probability, at each step, that a path which was right goes wrong
-RIGHT_AT_FIRST = 1e-4  # that a path which begins, or jumps, is right: it is the best of many
 _LEAF = np.diag(np.square([CELL_SIZE, CELL_SIZE, HEADING_STEP])) * WINDOW**2
-_NO_RAYS = np.empty((0, 5), np.float32)
 
 
 class Fitted(NamedTuple):
@@ -47,8 +45,10 @@ class SmoothedPath(NamedTuple):
     poses: Floats  # (steps, 3)
     covariances: Floats  # (steps, 3, 3)
     views: Sequence[Fitted]
-    found: Floats  # (steps,) the probability that the robot is on the map, and the belief on it
-    weights: Floats  # (steps,) that it is at this very pose; 0 where that is not SURE
+    found: Mask  # (steps,) the robot is on the map, and the belief is on the robot
+    weights: (
+        Floats  # (steps,) the probability that it is at this very pose; 0 where that is not SURE
+    )
 
     def only(self, chosen: Mask) -> SmoothedPath:
         """The same path, on which no step but the `chosen` teaches."""
@@ -72,8 +72,8 @@ def smoothed_path(
         _fit_view(model, step, int(cells[at]), poses[at], priors[at], information[at])
         for at, step in enumerate(steps)
     ]
-    odds = [_log_odds(model, step, view) for step, view in zip(steps, views, strict=True)]
-    found = _found(np.array(odds), _jumps(model, steps, poses, floors))
+    odds = [_log_odds(model, *each) for each in zip(steps, cells, views, strict=True)]
+    found = found_steps(np.array(odds), _jumps(model, steps, poses, floors))
     weights = found * [mode.probability for mode in modes]
     covariances = np.linalg.inv(priors + information)
     return SmoothedPath(
@@ -85,7 +85,7 @@ def _fit_view(
     model: GridModel, step: Step, cell: int, pose: Floats, known: Floats, information: Floats
 ) -> Fitted:
     """Move `pose` to the best fit, and fill `information` with what the rays say of it."""
-    rays = step.view.rays if step.view else _NO_RAYS
+    rays = step.view.rays if step.view else NO_RAYS
     floor, noise = int(model.lattice.sites[cell, 0]), model.range_noise[model.lattice.places[cell]]
     weight = min(INDEPENDENT_RAYS / max(len(rays), 1), 1.0)
     fit(rays, weight, noise, model.sight, floor, pose, pose.copy(), known, ITERATIONS, information)
@@ -94,13 +94,11 @@ def _fit_view(
     return view
 
 
-def _log_odds(model: GridModel, step: Step, view: Fitted) -> float:
+def _log_odds(model: GridModel, step: Step, cell: int, view: Fitted) -> float:
     if not step.view:
         return 0.0
-    hit = (view.misses < 0.1) & (view.overshoots < 0.15)
-    through = (view.overshoots > 0.3) & (view.rays[:, 4] > 0)
-    other = ~hit & ~through & (view.rays[:, 4] > 0)
-    return step.view.weight * (0.4 * hit.sum() - 1.5 * through.sum() - 0.6 * other.sum())
+    noise = model.range_noise[model.lattice.places[cell]]
+    return step.view.weight * fit_log_odds(*view, noise, True)
 
 
 def _changes(poses: Floats) -> Floats:
@@ -115,22 +113,3 @@ def _jumps(model: GridModel, steps: Sequence[Step], poses: Floats, floors: Ints)
     lengths = np.hypot(*np.array(moves[1:]).reshape(-1, 2).T)
     misfits = np.abs(np.hypot(*_changes(poses)[:, :2].T) - lengths)
     return np.append(True, (misfits > JUMP) | (np.diff(floors) != 0))
-
-
-def _found(log_odds: Floats, jumps: Mask) -> Floats:
-    """Smooth a chain of two states, right and wrong, that starts anew at each jump.
-
-    So a stretch where the map is out of date counts as found if it joins stretches that fit.
-    """
-    before, after = np.zeros(len(jumps)), np.zeros(len(jumps))
-    for at in range(len(jumps)):
-        start = math.log(RIGHT_AT_FIRST)
-        before[at] = start if jumps[at] else _carried_over(before[at - 1] + log_odds[at - 1])
-    for at in reversed(range(len(jumps) - 1)):
-        after[at] = 0.0 if jumps[at + 1] else _carried_over(after[at + 1] + log_odds[at + 1])
-    return 0.5 + 0.5 * np.tanh(0.5 * (before + log_odds + after))
-
-
-def _carried_over(log_odds: float) -> float:
-    """The same log-odds one step on, either way."""
-    return 2 * math.atanh((1 - 2 * LOSING) * math.tanh(log_odds / 2))

@@ -10,9 +10,9 @@ import numpy as np
 
 from hpomdp_localizer.arrays import Floats, Mask
 from hpomdp_localizer.grid.learning.path import SmoothedPath
-from hpomdp_localizer.grid.learning.tally import Tally
-from hpomdp_localizer.grid.matching import _clutter_chain, _log_density
+from hpomdp_localizer.grid.matching import log_density
 from hpomdp_localizer.grid.model import GridModel
+from hpomdp_localizer.learning.tally import Tally
 
 NOISES = (0.01, 0.018, 0.032, 0.056, 0.1, 0.18)  # metres
 CLUTTERS = (0.01, 0.04, 0.12, 0.3, 0.6)
@@ -29,11 +29,9 @@ def count_views(tally: Tally, model: GridModel, path: SmoothedPath) -> None:
     for at in np.flatnonzero(path.weights):
         if view := path.steps[at].view:
             place = model.lattice.places[path.cells[at]]
-            rays, misses, overshoots = path.views[at]
-            fitted = rays, _clutter_chain(rays), misses, overshoots
             noise, clutter = float(model.range_noise[place]), float(model.clutter[place])
-            logs = [_log_density(*fitted, other, clutter) for other in NOISES]
-            logs += [_log_density(*fitted, noise, other) for other in CLUTTERS]
+            logs = [log_density(*path.views[at], other, clutter) for other in NOISES]
+            logs += [log_density(*path.views[at], noise, other) for other in CLUTTERS]
             profiles[place] += path.weights[at] * view.weight * np.array(logs)
     tally.add(("views",), profiles)
 

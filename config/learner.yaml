@@ -1,0 +1,25 @@
+# Every parameter of the learner node, at its default. The key /** fits any name and namespace.
+/**:
+  ros__parameters:
+    bags: [""]
+    # What to start from: a Nav2 map, a building file, or a learned or written model.
+    # With none, a model is discovered in the bags.
+    map: ""
+    out: ""  # the model file to write
+    report: ""  # left empty, it is written beside the model
+
+    # Topics and frames are found in the bags wherever there is one candidate.
+    scan_topics: [""]  # LaserScan or Range
+    odom_topic: ""  # to use in place of the odometry in TF
+    cmd_vel_topic: ""  # for a written model that goes by velocity commands
+    odom_frame_id: ""
+    base_frame_id: ""
+    laser_min_range: -1.0  # metres; 0 or less takes the scan's own
+    laser_max_range: -1.0
+
+    # Sensors that have no map, such as ["wifi=/wifi/rssi"]. Each gets a fingerprint.
+    sensors: [""]
+
+    iterations: 0  # at most; 0 goes on until learning settles
+    jobs: 0  # processes; 0 takes one a core
+    dask: ""  # a scheduler's address; its workers must see the bags and the model's folder

@@ -1,0 +1,75 @@
+"""What came of learning, for the terminal, the node's log and the report."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hpomdp_localizer.arrays import Floats
+from hpomdp_localizer.learning.tally import Tally
+from hpomdp_localizer.training.candidate import Score
+from hpomdp_localizer.training.reading import Recording
+
+_FOUND_ENOUGH = 0.9  # of a bag's steps; a smaller share is worth a line of the summary
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The models before and after, and the evidence for the change."""
+
+    start: Any  # a GridModel or a table Model
+    model: Any  # of the same kind: the start itself, unless learning improved on it
+    out: Path
+    written: bool  # whether `out` now holds `model`
+    scores: list[Score]  # of the start, and after each iteration
+    chosen: int  # the iteration that did best on held-out driving
+    resumed: int  # how many of the scores are those of an interrupted run
+    recordings: list[Recording]
+    tally: Tally  # of the last pass
+
+    @property
+    def improved(self) -> bool:
+        """Whether held-out driving favoured a learned model over the start."""
+        return self.chosen > 0
+
+    @property
+    def path(self) -> Floats:
+        """(steps, 4) `Lesson.path`, and 1 where held out, for a sample of the steps found."""
+        return self.tally.sample("path")
+
+    def found(self, bag: int) -> tuple[float, int]:
+        """The share of a recording's steps at which the robot was found, and their number."""
+        found, steps = self.tally.sums.get(("found", bag), (0, 0))
+        return found / max(steps, 1), int(steps)
+
+    def verdict(self) -> str:
+        """Whether the model got better, and what was written."""
+        before, after = self.scores[0].held_out, self.scores[self.chosen].held_out
+        if self.improved:
+            return (
+                f"Held-out log-likelihood rose from {before:.3f} to {after:.3f} a step "
+                f"at iteration {self.chosen}. Wrote {self.out}"
+            )
+        result = (
+            f"Wrote the model unchanged to {self.out}"
+            if self.written
+            else f"Left {self.out} as it was"
+        )
+        return f"No improvement: nothing learned does better on held-out driving. {result}"
+
+    def remarks(self) -> list[str]:
+        """A line for everything in the bags that was not learned from."""
+        lines = []
+        for number, recording in enumerate(self.recordings):
+            share, _ = self.found(number)
+            if recording.error:
+                lines.append(f"Left out {recording.error}")
+            elif share < _FOUND_ENOUGH:
+                lines.append(
+                    f"{recording.bag}: learned from {share:.0%}; on the rest the robot was not found"
+                )
+            lines += [
+                f"{recording.bag}: skipped {n} x {cause}" for cause, n in recording.skipped.items()
+            ]
+        return lines

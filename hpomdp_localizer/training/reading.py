@@ -1,0 +1,105 @@
+"""Reading each bag once, into pieces on disk that every pass of EM then goes through."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from hpomdp_localizer.errors import HpomdpError
+from hpomdp_localizer.io.bag_frames import BagFrames
+from hpomdp_localizer.io.bags import Bag, bag_files
+from hpomdp_localizer.io.wiring import Wiring
+from hpomdp_localizer.training.subject import Arrays, saved_subject
+from hpomdp_localizer.training.workspace import name_for, read_json, write_json
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Recording:
+    """What came of reading one bag."""
+
+    bag: str
+    pieces: list[str] = field(default_factory=list)  # their files
+    channels: dict[str, int] = field(default_factory=dict)  # of each sensor that was heard
+    skipped: dict[str, int] = field(default_factory=dict)  # how often each cause cost something
+    error: str = ""  # why the bag is left out, if it is; names the bag
+
+
+def read_bags(
+    bags: Sequence[Path], model: Path, wiring: Wiring, executor: Executor | None, progress: bool
+) -> list[Recording]:
+    """Cut `bags` into pieces for the model in the workspace file `model`.
+
+    A bag that cannot be read is warned of, and the others serve. If none can, that is an error.
+    """
+    bags = list(dict.fromkeys(bag.resolve() for bag in bags))
+    executor = executor if len(bags) > 1 else None
+    read = partial(_read_bag, model, wiring, progress and not executor)
+    results = executor.map(read, bags) if executor else map(read, bags)
+    hidden = None if progress and len(bags) > 1 else True
+    shown = tqdm(results, "Reading", len(bags), leave=False, unit=" bags", disable=hidden)
+    recordings = _agreeing(list(shown))
+    errors = [recording.error for recording in recordings if recording.error]
+    if len(errors) == len(bags):
+        raise HpomdpError(
+            errors[0] if len(bags) == 1 else f"no bag can be used: {'. '.join(errors)}"
+        )
+    for error in errors:
+        _log.warning("leaving out %s", error)
+    return recordings
+
+
+def load_piece(file: str) -> Arrays:
+    """One of a recording's pieces."""
+    with np.load(file, allow_pickle=False) as arrays:
+        return dict(arrays)
+
+
+def _read_bag(model: Path, wiring: Wiring, progress: bool, bag: Path) -> Recording:
+    subject = saved_subject(model)
+    try:
+        inputs = replace(wiring, symbol_sensors=frozenset())  # a set's order differs between runs
+        note = model.with_name(name_for(model.name, inputs, *bag_files(bag)) + ".json")
+        if done := read_json(note):
+            return Recording(**done)
+        recording = Recording(str(bag))
+        with Bag(bag) as opened:
+            frames = BagFrames(opened, wiring, progress)
+            for number, piece in enumerate(subject.pieces(frames, frames.path.skip)):
+                _keep(piece, note.with_suffix(f".{number}.npz"), recording)
+            if not recording.pieces:
+                raise frames.nothing_usable()
+    except HpomdpError as error:
+        return Recording(str(bag), error=str(error))
+    except (FileNotFoundError, PermissionError) as error:
+        return Recording(str(bag), error=f"{bag}: {error.strerror}")
+    recording.skipped.update(frames.path.skipped)
+    write_json(note, asdict(recording))
+    return recording
+
+
+def _keep(piece: Arrays, file: Path, recording: Recording) -> None:
+    np.savez(file, **piece)
+    recording.pieces.append(str(file))
+    for key, values in piece.items():
+        if key.startswith("readings/"):
+            recording.channels[key.removeprefix("readings/")] = values[0].size
+
+
+def _agreeing(recordings: list[Recording]) -> list[Recording]:
+    """Leave out any bag whose readings are not as long as those of the first."""
+    channels: dict[str, int] = {}
+    for at, recording in enumerate(recordings):
+        for name, count in recording.channels.items():
+            if channels.setdefault(name, count) != count:
+                cause = f"{name} has {count} numbers, but {channels[name]} in an earlier bag"
+                recordings[at] = Recording(recording.bag, error=f"{recording.bag}: {cause}")
+    return recordings

@@ -1,0 +1,72 @@
+"""What learning from bags needs of a model, whichever kind of leaves it has."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from hpomdp_localizer.arrays import Floats, Mask
+from hpomdp_localizer.io.wiring import Wiring
+from hpomdp_localizer.learning.tally import Tally
+from hpomdp_localizer.maps.loading import is_written, load_written
+from hpomdp_localizer.robot.frame import Frame
+
+HELD_OUT = 5  # one step in so many is kept from learning, to judge it by
+
+Arrays = Mapping[str, np.ndarray]  # a piece of a drive, in the form in which it is kept on disk
+
+
+class Lesson(NamedTuple):
+    """The E-step of one piece."""
+
+    tally: Tally
+    log_likelihoods: Floats  # (steps,) of each step, given those before
+    held_out: Mask  # (steps,)
+    found: Mask  # (steps,) where the robot was found
+    path: Floats  # (steps, 3) its floor, x and y in the map frame; of a written model, 0, leaf, 0
+
+
+class Subject(Protocol):
+    """A model that learns from frames."""
+
+    model: Any
+    iterations: int  # at most, by default
+    tolerance: float  # learning has settled when an iteration adds this share of all its gain
+
+    def wiring(self, given: Wiring) -> Wiring:
+        """With the inputs that this model learns from."""
+
+    def pieces(self, frames: Iterable[Frame], skip: Callable[[str], object]) -> Iterator[Arrays]:
+        """Cut a drive into pieces of bounded length. `skip` is told of whatever is left out.
+
+        The readings of a sensor are under `readings/<its name>`, one a row.
+        """
+
+    def study(self, piece: Arrays, holding_out: bool) -> Lesson:
+        """Smooth a piece and count its steps: all, or those that are not held out."""
+
+    def maximize(self, start: Any, tally: Tally) -> Any:
+        """The M-step: a new model, for which the model `start` is the prior."""
+
+
+def open_subject(path: str | Path) -> Subject:
+    """From a Nav2 map, a building file, a written model or a model file."""
+    # Each kind imports its own kernels, and only one of them is needed.
+    if is_written(path):
+        from hpomdp_localizer.training.table_subject import TableSubject
+
+        return TableSubject(load_written(path))
+    from hpomdp_localizer.grid.loading import load_grid_model
+    from hpomdp_localizer.training.grid_subject import GridSubject
+
+    return GridSubject(load_grid_model(path))
+
+
+@lru_cache(maxsize=1)
+def saved_subject(file: Path) -> Subject:
+    """That of a file which never changes. Workers get models so, once each and not once a task."""
+    return open_subject(file)

@@ -1,0 +1,66 @@
+"""The executors that read bags and run the E-step: this machine's cores, or a Dask cluster."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
+from hpomdp_localizer.errors import HpomdpError
+
+_RESUME = "the same command resumes"
+
+
+def workers(jobs: int | None = None, dask: str = "") -> AbstractContextManager[Executor | None]:
+    """`jobs` processes, by default one a core, or those of the Dask scheduler at an address."""
+    if dask:
+        return _cluster(dask)
+    return nullcontext() if jobs == 1 else _processes(jobs)
+
+
+@contextmanager
+def _processes(jobs: int | None) -> Iterator[Executor]:
+    others = set(multiprocessing.active_children())
+    # Forking would copy the state of a ROS node's threads, locks and all.
+    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _follow_parent)
+    try:
+        yield pool
+    except BrokenExecutor as error:
+        raise HpomdpError(f"a worker died, perhaps for lack of memory; {_RESUME}") from error
+    finally:
+        for worker in set(multiprocessing.active_children()) - others:
+            worker.terminate()  # rather than wait for a task that nobody wants
+        pool.shutdown(cancel_futures=True)
+
+
+def _follow_parent() -> None:
+    """Have a worker leave Ctrl-C to its parent, and end with it however that ends."""
+
+    def wait() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=wait, daemon=True).start()
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Executor]:
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError as error:
+        raise HpomdpError("Dask is not installed: pip install distributed") from error
+    try:
+        client = Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise HpomdpError(f"cannot reach a Dask scheduler at {address}: {error}") from error
+    with client:
+        try:
+            yield client.get_executor(pure=False)
+        except KilledWorker as error:
+            raise HpomdpError(f"a task kept killing Dask workers; {_RESUME}") from error

@@ -1,0 +1,73 @@
+"""The report's pictures."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from hpomdp_localizer.arrays import Floats
+from hpomdp_localizer.training.candidate import Score
+from hpomdp_localizer.views.palette import FOUND, SCAN, TEXT, UNSURE
+from hpomdp_localizer.views.places import draw_floor
+from hpomdp_localizer.views.report.grid_tables import Changed
+
+if TYPE_CHECKING:
+    from hpomdp_localizer.grid.model import GridModel
+    from hpomdp_localizer.tables.model import Model
+
+_WIDTH = 9.0  # inches
+_GONE = (0.85, 0.10, 0.45)
+_MOST_NAMES = 40
+
+
+def likelihood(scores: Sequence[Score], chosen: int) -> Figure:
+    """Training and held-out log-likelihood against the iteration."""
+    figure = Figure(figsize=(_WIDTH, 3.2), layout="constrained")
+    axes = figure.add_subplot(xlabel="iteration", ylabel="nats a step")
+    axes.plot([score.training for score in scores], ".-", color=SCAN, label="training")
+    axes.plot([score.held_out for score in scores], ".-", color=UNSURE, label="held out")
+    axes.plot(chosen, scores[chosen].held_out, "o", color=TEXT, mfc="none", ms=11, label="chosen")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.legend()
+    return figure
+
+
+def floors(model: GridModel, path: Floats, changes: Sequence[Changed]) -> Iterator[Figure]:
+    """Each floor that was driven on, with the path and where its map is out of date."""
+    for number in np.unique(path[:, 0]).astype(int):
+        floor, here = model.building.floors[number], path[path[:, 0] == number]
+        figure = Figure(layout="constrained")
+        axes = figure.add_subplot()
+        draw_floor(axes, floor, colours=False, names=len(floor.places) <= _MOST_NAMES)
+        axes.plot(*here[here[:, 3] == 0, 1:3].T, ".", ms=2.5, color=SCAN, label="training")
+        axes.plot(*here[here[:, 3] == 1, 1:3].T, ".", ms=2.5, color=UNSURE, label="held out")
+        axes.plot(*changes[number].appeared.T, "s", ms=1.5, color=FOUND, label="new surface")
+        axes.plot(*changes[number].gone.T, "s", ms=1.5, color=_GONE, label="surface gone")
+        axes.set_title(floor.name, parse_math=False)
+        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.05), ncols=4, markerscale=4)
+        width, height = np.abs(axes.viewLim.size)
+        figure.set_size_inches(_WIDTH, np.clip(_WIDTH * height / width, 2, 12) + 1)
+        yield figure
+
+
+def states(model: Model, path: Floats) -> Figure:
+    """How many steps the smoothed path spends in each cell: on the layout, if there is one."""
+    headings = len(model.headings) or 1
+    visits = np.bincount(path[:, 1].astype(int) // headings, minlength=model.n_states // headings)
+    points = model.poses[::headings, :2]
+    figure = Figure(figsize=(_WIDTH, 5), layout="constrained")
+    axes = figure.add_subplot()
+    if np.isfinite(points).all():
+        dots = axes.scatter(*points.T, c=visits, marker="s", cmap="Blues", vmin=0, edgecolors="0.6")
+        axes.set_aspect("equal", adjustable="datalim")
+        figure.colorbar(dots, label="steps")
+        return figure
+    axes.stairs(visits, np.arange(len(visits) + 1) - 0.5, fill=True, color=SCAN)
+    axes.set(xlabel="cell", ylabel="steps")
+    if len(visits) <= _MOST_NAMES:
+        axes.set_xticks(range(len(visits)), model.states[::headings], rotation=90, parse_math=False)
+    return figure

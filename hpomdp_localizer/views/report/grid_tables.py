@@ -1,0 +1,126 @@
+"""The report's tables for a compiled map: its parameters before and after."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from hpomdp_localizer.arrays import Floats
+from hpomdp_localizer.views.report.listing import Listing, largest
+
+if TYPE_CHECKING:
+    from hpomdp_localizer.grid.model import GridModel
+
+_MOTION = {
+    "scale": "Odometry scale: reported over true distance",
+    "veer": "Heading bias: rad of false left turn a metre",
+    "position_per_metre": "Position noise: m after 1 m",
+    "position_per_radian": "Position noise: m after 1 rad",
+    "heading_per_metre": "Heading noise: rad after 1 m",
+    "heading_per_radian": "Heading noise: rad after 1 rad",
+}
+_SQUARE = 2.0  # metres: changes are listed by squares of this side
+_LEAST_SURFACE = 0.3  # metres in a square, to be worth listing
+
+
+class Changed(NamedTuple):
+    """The pixels of one floor that learning has changed, as (n, 2) points of the map frame."""
+
+    appeared: Floats
+    gone: Floats
+
+
+def changed_pixels(start: GridModel, model: GridModel) -> list[Changed]:
+    """Where each floor now differs from the map that its owner has."""
+    changed = []
+    for old, new in zip(start.building.floors, model.revised_building().floors, strict=True):
+        masks = new.map.occupied & ~old.map.occupied, old.map.occupied & ~new.map.occupied
+        changed.append(Changed(*(old.map.to_map(np.argwhere(m)[:, ::-1] + 0.5) for m in masks)))
+    return changed
+
+
+def outdated(start: GridModel, changes: list[Changed]) -> Listing:
+    """The spots with the most changed surface."""
+    rows, lengths = [], []
+    for floor, changed in zip(start.building.floors, changes, strict=True):
+        for what, points in zip(("new surface", "surface gone"), changed, strict=True):
+            _, squares, sizes = np.unique(
+                points // _SQUARE, axis=0, return_inverse=True, return_counts=True
+            )
+            for square in largest(sizes * floor.map.resolution, _LEAST_SURFACE):
+                x, y = points[squares.ravel() == square].mean(axis=0)
+                place = floor.places[np.hypot(*(floor.centres - (x, y)).T).argmin()]
+                place = floor.place_at(x, y) or place
+                rows.append(
+                    (f"{floor.name}/{place}", what, f"{x:.1f}", f"{y:.1f}", str(sizes[square]))
+                )
+                lengths.append(sizes[square] * floor.map.resolution)
+    headings = "In or near", "Change", "x, m", "y, m", "Pixels"
+    return Listing("Largest changes", headings, [rows[at] for at in largest(np.array(lengths))])
+
+
+def parameters(start: GridModel, model: GridModel) -> list[Listing]:
+    """The robot's parameters, then those of places, doorways, rides and fingerprints."""
+    robot = [
+        (label, *_numbers(getattr(start.motion, name), getattr(model.motion, name)))
+        for name, label in _MOTION.items()
+    ]
+    robot.append(("Range noise: m", *_numbers(start.range_noise[0], model.range_noise[0])))
+    robot.append(("Clutter: share of rays", *_numbers(start.clutter[0], model.clutter[0])))
+    return [
+        Listing("The robot", ("Parameter", "Before", "After"), robot),
+        Listing(
+            "Places that differ most from the rest",
+            ("Place", "Range noise before", "After", "Clutter before", "After"),
+            list(_places(start, model)),
+        ),
+        Listing("Doorways", ("Between", "Passable before", "After"), list(_doorways(start, model))),
+        Listing("Lifts and stairs", ("Ride", "Before", "After"), list(_rides(start, model))),
+        Listing(
+            "Fingerprints",
+            ("Sensor", "Channels", "Patches heard before", "After"),
+            list(_fingerprints(start, model)),
+        ),
+    ]
+
+
+def _places(start: GridModel, model: GridModel) -> Iterator[tuple[str, ...]]:
+    ratios = np.array([model.range_noise / model.range_noise[0], model.clutter / model.clutter[0]])
+    for at in largest(np.abs(np.log(ratios)).max(axis=0), 0.05):
+        values = start.range_noise[at], model.range_noise[at], start.clutter[at], model.clutter[at]
+        yield model.hierarchy.paths[at], *_numbers(*values)
+
+
+def _doorways(start: GridModel, model: GridModel) -> Iterator[tuple[str, ...]]:
+    names = [
+        " and ".join(f"{floor.name}/{floor.places[place]}" for place in doorway.places)
+        for floor in model.building.floors
+        for doorway in floor.doorways
+    ]
+    for at in largest(np.abs(model.doorways - start.doorways)):
+        yield names[at], *_numbers(start.doorways[at], model.doorways[at])
+
+
+def _rides(start: GridModel, model: GridModel) -> Iterator[tuple[str, ...]]:
+    for link, before, after in zip(model.building.links, start.rides, model.rides, strict=True):
+        names = [model.building.floors[stop.floor].name for stop in link.stops]
+        for at in largest(np.abs(after - before).ravel()):
+            source, target = divmod(at, len(names))
+            way = (
+                f"stays on {names[source]}"
+                if source == target
+                else f"{names[source]} to {names[target]}"
+            )
+            yield f"{link.name}: {way}", *_numbers(before.flat[at], after.flat[at])
+
+
+def _fingerprints(start: GridModel, model: GridModel) -> Iterator[tuple[str, ...]]:
+    for name, fingerprint in model.fingerprints.items():
+        before = len(start.fingerprints[name].patches) if name in start.fingerprints else 0
+        yield name, str(fingerprint.channels), str(before), str(len(fingerprint.patches))
+
+
+def _numbers(*values: float) -> list[str]:
+    return [f"{value:.3f}" for value in values]
