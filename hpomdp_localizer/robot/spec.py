@@ -46,6 +46,7 @@ class RobotSpec:
     topic: str = _ACTION_TOPIC  # of the actions that are no moves; empty if there are none
     moves: Mapping[str, Move] = field(default_factory=dict)  # unless the source is a topic
     sensors: Mapping[str, Sensor] = field(default_factory=dict)
+    schematic: bool = False  # the positions are a sketch, which no robot should drive on
 
 
 def read_spec(robot: Any, actions: Collection[str] = (), cell: float = 1.0) -> RobotSpec:
@@ -54,7 +55,7 @@ def read_spec(robot: Any, actions: Collection[str] = (), cell: float = 1.0) -> R
     Where it gives no moves, `actions` have their usual meanings, with cells of `cell` metres.
     """
     document = Field(robot or {}, Path("robot"))
-    document.allow("actions", "sensors")
+    document.allow("actions", "sensors", "schematic")
     sensors = {name: _sensor(way) for name, way in document.get("sensors", {}).entries().items()}
     keys = document.get("actions", {})
     source: Any = keys.get("source", "odometry" if "moves" in keys else "topic")
@@ -62,7 +63,7 @@ def read_spec(robot: Any, actions: Collection[str] = (), cell: float = 1.0) -> R
     keys.allow("source", *_KEYS[source])
     topic = keys.get("topic", _ACTION_TOPIC).text()
     moves = {} if source == "topic" else _moves(keys.get("moves", _usual_moves(actions, cell)))
-    return RobotSpec(source, topic, moves, sensors)
+    return RobotSpec(source, topic, moves, sensors, _flag(document.get("schematic", False)))
 
 
 def _usual_moves(actions: Collection[str], cell: float) -> dict[str, dict[str, float]]:
@@ -100,12 +101,10 @@ def _move(motion: Field) -> Move:
 def _sensor(way: Field) -> Sensor:
     if "sectors" in way:
         way.allow("sectors", "log")
-        count, log = way.get("sectors").number(1, _MAX_SECTORS), way.get("log", False)
+        count = way.get("sectors").number(1, _MAX_SECTORS)
         if not count.is_integer():
             raise way.get("sectors").error("expected a whole number")
-        if not isinstance(log.value, bool):
-            raise log.error("expected true or false")
-        return Sectors(int(count), log.value)
+        return Sectors(int(count), _flag(way.get("log", False)))
     if "walls_within" in way:
         way.allow("walls_within", "sides")
         sides = tuple(side.choice("side", SIDES) for side in way.get("sides", [*SIDES]).items())
@@ -114,3 +113,7 @@ def _sensor(way: Field) -> Sensor:
         return Walls(way.get("walls_within").number(0.01), sides)
     way.allow("topic", "sectors", "walls_within")
     return TopicSensor(way.get("topic").text())
+
+
+def _flag(value: Field) -> bool:
+    return value.choice("value", ("true", "false")) == "true"

@@ -163,7 +163,8 @@ class TableLocalizer:
 
     def _estimate(self, leaf: int, probability: float, leftover: Leftover, fits: bool) -> Estimate:
         leader = self._layout.hypothesis(leaf, probability, leftover)
-        return Estimate(*leader, localized=fits and leader.probability >= SURE)
+        sure = fits and leader.probability >= SURE
+        return Estimate(*leader, localized=sure and not self.spec.schematic)
 
 
 def _likeliest(probabilities: Floats) -> Ints:

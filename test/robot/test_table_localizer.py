@@ -89,6 +89,11 @@ def test_an_estimate_has_the_cell_s_pose_and_its_corridor(corridors):
     assert localizer.place_at(0.9, 0.2) == "corridor_1"
 
 
+def test_a_schematic_model_is_never_localized(corridors):
+    estimate = see(TableLocalizer(replace(corridors, robot={"schematic": True})), "c")
+    assert (estimate.confidence, estimate.localized) == (1, False)
+
+
 def test_a_parked_robot_gains_no_confidence(floors):
     localizer = TableLocalizer(floors)
     estimates = [localizer.update(readings={"sign": "poster"}) for _ in range(5)]
