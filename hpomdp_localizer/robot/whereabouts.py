@@ -89,6 +89,10 @@ class Whereabouts:
             self.correction = held.compose(frame.odometry.inverse())
         self._odometry = frame.odometry
 
+    def interrupt(self) -> None:
+        """Stop trusting the latest estimate: from now on the robot may move unseen."""
+        self.estimate = None
+
     def keep_pose(self, *, stopping: bool = False) -> None:
         """Bring the saved pose up to date. Call this about once a second, and when `stopping`."""
         if self._saved and (parked := self._parked()):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import traceback
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from functools import partial
 
 from lifecycle_msgs.srv import ChangeState
@@ -13,6 +14,7 @@ from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackRet
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.robot.whereabouts import Hint, Whereabouts
+from hpomdp_localizer.ros.displays import Displays
 from hpomdp_localizer.ros.localizer.beliefs import Beliefs
 from hpomdp_localizer.ros.localizer.bond import Bond
 from hpomdp_localizer.ros.localizer.commands import Commands
@@ -36,8 +38,8 @@ class LocalizerNode(LifecycleNode):
     def __init__(self) -> None:
         super().__init__("hpomdp_localizer")
         self._settings = Settings(self, PARAMETERS)
+        self._while_configured, self._while_active = ExitStack(), ExitStack()
         self._configured: tuple[Context, Models, Commands] | None = None
-        self._active: list[Part] = []
         self._failure = ""
         if self._settings.ignored:
             self.get_logger().info(f"ignoring parameters: {', '.join(self._settings.ignored)}")
@@ -57,10 +59,10 @@ class LocalizerNode(LifecycleNode):
         return self._attempt(self._configure, undo=self._clean_up)
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
-        return self._attempt(self._activate, undo=self._deactivate)
+        return self._attempt(self._activate, undo=self._while_active.close)
 
     def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
-        return self._attempt(self._deactivate)
+        return self._attempt(self._while_active.close)
 
     def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
         return self._attempt(self._clean_up)
@@ -78,28 +80,24 @@ class LocalizerNode(LifecycleNode):
         if settings["set_initial_pose"]:
             pose = Pose(*(settings[f"initial_pose.{field}"] for field in Pose._fields))
             whereabouts.relocate(Hint(pose, floor=settings["initial_pose.floor"] or None))
-        context = Context(self, settings, whereabouts, self._active)
+        context = Context(self, settings, whereabouts, [], self._while_configured)
         self._configured = context, Models(context), Commands(context)
 
     def _activate(self) -> None:
         assert self._configured
         context, models, commands = self._configured
-        for part in _active_parts(context, models, commands):
-            self._active.append(part)
-            if context.whereabouts.localizer:
+        context = context._replace(scope=self._while_active)
+        context.scope.callback(context.whereabouts.interrupt)
+        context.scope.callback(context.parts.clear)
+        context.parts.extend(_active_parts(context, models, commands))
+        if context.whereabouts.localizer:
+            for part in context.parts:
                 part.on_model()
         self.get_logger().info("active")
 
-    def _deactivate(self) -> None:
-        while self._active:
-            self._active.pop().close()
-        if self._configured:
-            self._configured[0].whereabouts.estimate = None  # the robot may move unseen
-
     def _clean_up(self) -> None:
-        self._deactivate()
-        for part in self._configured[1:] if self._configured else ():
-            part.close()
+        self._while_active.close()
+        self._while_configured.close()
         self._configured, self._settings.frozen = None, False
 
     def _attempt(
@@ -145,6 +143,7 @@ def _active_parts(context: Context, models: Models, commands: Commands) -> Itera
     yield BestGuess(context)
     yield Searching(context, inputs)
     yield Beliefs(context)
+    yield Displays(context)
     yield Diagnostics(context, models, inputs)
     yield Parking(context)
     if not context.settings["autostart"]:

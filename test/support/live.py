@@ -137,8 +137,8 @@ class LiveLocalizer:
         results = [ObjectHypothesis(class_id=name, score=score) for name, score in scores.items()]
         self.publisher(Classification, "~/cue").publish(Classification(results=results))
 
-    def wait_for_log(self, text, meanwhile=None):
-        wait_until(lambda: text in self.log(), text, START_TIMEOUT, meanwhile)
+    def wait_for_log(self, text):
+        wait_until(lambda: text in self.log(), f"{text!r} in the log")
 
     def log(self):
         """What the node has logged during this test."""
@@ -239,7 +239,11 @@ class Drivers:
 
     def stand_until(self, condition, what="the condition", **options):
         """Stand still, and keep sending, until `condition()` holds."""
-        stand = lambda: self.send(self.simulator.step(0, 0))  # noqa: E731
+
+        def stand():
+            self.graph.assert_running()
+            self.send(self.simulator.step(0, 0))
+
         return wait_until(condition, what, meanwhile=stand, **options)
 
     def connect(self):

@@ -21,7 +21,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from hpomdp_localizer.ros.qos import RELIABLE
 
-TIMEOUT = 30.0  # seconds; only a failing test waits this long
+TIMEOUT = 20.0  # seconds; only a failing test waits this long
 START_TIMEOUT = 300.0  # the first start compiles the kernels
 
 
@@ -81,7 +81,7 @@ class RosGraph:
             "ROS_DOMAIN_ID": str(self.domain),
             "ROS_HOME": str(self.home),
         }
-        self._started = 0
+        self._started = []
         self._context = rclpy.Context()
         rclpy.init(
             args=["--ros-args", "--disable-external-lib-logs"],
@@ -91,7 +91,7 @@ class RosGraph:
         )
         self._exits.callback(self._context.shutdown)
         # The DDS participant lasts as long as any node, and is slow to discover anew.
-        self._anchor = rclpy.create_node("anchor", context=self._context)
+        self._anchor = rclpy.create_node("anchor", context=self._context, enable_rosout=False)
         self._exits.callback(self._anchor.destroy_node)
         self._open_probe()
         self._exits.callback(self._close_probe)
@@ -102,7 +102,7 @@ class RosGraph:
 
     def start(self, module, parameters=None, arguments=()):
         """Start a node. `arguments` follow --ros-args."""
-        stem = self.home / f"node_{self._started}"
+        stem = self.home / f"node_{len(self._started)}"
         if parameters:
             plain = {k: str(v) if isinstance(v, Path) else v for k, v in parameters.items()}
             stem.with_suffix(".yaml").write_text(
@@ -110,7 +110,7 @@ class RosGraph:
             )
             arguments = [*arguments, "--params-file", stem.with_suffix(".yaml")]
         node = NodeProcess(module, arguments, self.environment, stem.with_suffix(".log"))
-        self._started += 1
+        self._started.append(node)
         self._exits.callback(lambda: print(node.log(), file=sys.stderr))  # shown if a test fails
         self._exits.callback(node.stop)
         return node
@@ -129,10 +129,14 @@ class RosGraph:
         if name not in self._clients:
             self._clients[name] = self.probe.create_client(kind, name)
         client = self._clients[name]
-        wait_until(client.service_is_ready, f"the service {name}", timeout)
+        wait_until(client.service_is_ready, f"the service {name}", timeout, self.assert_running)
         future = client.call_async(request or kind.Request())
-        wait_until(future.done, f"the response of {name}", timeout)
+        wait_until(future.done, f"the response of {name}", timeout, self.assert_running)
         return future.result()
+
+    def assert_running(self):
+        """Fail at once, not after a timeout, if every node has ended."""
+        assert not self._started or any(node.process.poll() is None for node in self._started)
 
     def renew_probe(self):
         """Drop all the probe's publishers and subscriptions."""

@@ -1,4 +1,4 @@
-"""The belief over places and cells, and the markers that RViz draws."""
+"""The belief over places and cells."""
 
 from __future__ import annotations
 
@@ -12,7 +12,6 @@ from vision_msgs.msg import Classification
 from hpomdp_localizer.robot.estimate import Estimate
 from hpomdp_localizer.robot.frame import Frame
 from hpomdp_localizer.ros.conversions import cells_message, places_message
-from hpomdp_localizer.ros.displays import Displays
 from hpomdp_localizer.ros.localizer.part import Context, Part
 from hpomdp_localizer.ros.qos import LATCHED
 
@@ -27,16 +26,12 @@ class Beliefs(Part):
         super().__init__(context)
         self._places = self.publisher(Classification, "~/belief/places", LATCHED)
         self._cells = self.publisher(PointCloud2, "~/belief/cells", LATCHED)
-        self._displays: Displays | None = None
         self._stamp = 0
         self._sent_at = -math.inf
         self._places_due = self._cells_due = False
         self.every(PERIOD, self._send)
 
     def on_model(self) -> None:
-        if self._displays:
-            self._displays.destroy()
-        self._displays = Displays(self.node, self.whereabouts.localizer, self.map_frame)
         self.on_belief()
 
     def on_belief(self) -> None:
@@ -46,13 +41,6 @@ class Beliefs(Part):
         # Sent now if it is time, when the next scan is furthest off; the timer sends what is left.
         self._changed(frame.nanoseconds)
         self._send()
-        if self._displays:
-            self._displays.show(self.map_header(frame.nanoseconds).stamp, estimate)
-
-    def close(self) -> None:
-        if self._displays:
-            self._displays.destroy()
-        super().close()
 
     def _changed(self, nanoseconds: int) -> None:
         self._stamp = nanoseconds

@@ -13,7 +13,6 @@ class Bond(Part):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._bond = None
         try:
             from bondpy import bondpy
         except ImportError:
@@ -21,12 +20,8 @@ class Bond(Part):
                 "no bondpy: install it, or set the lifecycle manager's bond_timeout to 0"
             )
             return
-        self._bond = bondpy.Bond(self.node, "bond", self.node.get_name())
-        self._bond.heartbeat_period = HEARTBEAT_PERIOD
-        self._bond.heartbeat_timeout = HEARTBEAT_TIMEOUT
-        self._bond.start()
-
-    def close(self) -> None:
-        if self._bond:
-            self._bond.shutdown()
-        super().close()
+        bond = bondpy.Bond(self.node, "bond", self.node.get_name())
+        bond.heartbeat_period = HEARTBEAT_PERIOD
+        bond.heartbeat_timeout = HEARTBEAT_TIMEOUT
+        bond.start()
+        self.scope.callback(bond.shutdown)

@@ -49,15 +49,13 @@ class Commands(Part):
         (last, then), self._last = self._last, (content, now)
         return content == last and now - then < REPEAT_PERIOD
 
-    def _reinitialize(self, _: Empty.Request, response: Empty.Response) -> Empty.Response:
+    def _reinitialize(self) -> None:
         self._relocate(None)
         self.log.info("starting from anywhere")
-        return response
 
-    def _refresh(self, _: Empty.Request, response: Empty.Response) -> Empty.Response:
+    def _refresh(self) -> None:
         if self.whereabouts.localizer:
             self.whereabouts.localizer.refresh()
-        return response
 
     def _relocate(self, hint: Hint | None) -> None:
         self.whereabouts.relocate(hint)

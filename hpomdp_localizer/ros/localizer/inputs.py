@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -32,25 +33,17 @@ class Inputs(Part):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._context = context
-        self._wiring = _wiring(self.settings)
-        self._subscriptions: _Subscriptions | None = None
-        self.path = MessagePath(self._wiring, warn=self.log.warning)
+        self._subscriptions = context._replace(scope=self.scope.enter_context(ExitStack()))
+        self._subscribed: Wiring | None = None
+        self.path = MessagePath(_wiring(self.settings), warn=self.log.warning)
 
     def on_model(self) -> None:
         assert self.whereabouts.localizer
         wiring = _wiring(self.settings).suited_to(self.whereabouts.localizer)
-        if self._subscriptions and wiring == self._wiring:
-            return
-        if self._subscriptions:
-            self._subscriptions.close()
-        self._wiring, self.path = wiring, MessagePath(wiring, warn=self.log.warning)
-        self._subscriptions = _Subscriptions(self._context, list(wiring.inputs()), self._receive)
-
-    def close(self) -> None:
-        if self._subscriptions:
-            self._subscriptions.close()
-        super().close()
+        if wiring != self._subscribed:
+            self._subscriptions.scope.close()
+            self._subscribed, self.path = wiring, MessagePath(wiring, warn=self.log.warning)
+            _Subscriptions(self._subscriptions, wiring.inputs(), self._receive)
 
     def _receive(self, source: Input, message: Any) -> None:
         assert self.whereabouts.localizer

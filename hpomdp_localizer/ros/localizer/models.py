@@ -9,9 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import rclpy
 from nav_msgs.msg import OccupancyGrid
-from rclpy.callback_groups import ReentrantCallbackGroup
 from std_srvs.srv import Trigger
 
 from hpomdp_localizer.errors import HpomdpError
@@ -31,7 +29,7 @@ POLL_PERIOD = 0.1  # seconds
 class _Order(NamedTuple):
     source: str
     load: Callable[[], AnyLocalizer]
-    outcome: rclpy.Future  # of Trigger's response
+    answer: Callable[[Trigger.Response], None] = lambda _: None
 
 
 class Models(Part):
@@ -52,14 +50,13 @@ class Models(Part):
             self.wanted = f"waiting for a map on {topic}"  # why there is no model, if there is none
             self.log.info(self.wanted)
             self.subscribe(OccupancyGrid, topic, LATCHED, partial(self._on_map, topic))
-        # In a group of its own, so that scans are handled while the caller waits.
-        self.serve(Trigger, "~/reload", self._reload, callback_group=ReentrantCallbackGroup())
+        self.serve_later(Trigger, "~/reload", self._reload)
         self.every(POLL_PERIOD, self._poll)
+        self.scope.callback(self._cancel)
 
-    def close(self) -> None:
+    def _cancel(self) -> None:
         for order in self._orders:
-            order.outcome.set_result(Trigger.Response(message="the node was cleaned up"))
-        super().close()
+            order.answer(Trigger.Response(message="the node was cleaned up"))
 
     def _on_map(self, topic: str, message: OccupancyGrid) -> None:
         occupancy = occupancy_map(message)
@@ -70,25 +67,23 @@ class Models(Part):
         # Of the maps that came during a load, only the newest matters.
         self._orders[1:] = [order for order in self._orders[1:] if order.source != topic]
         self.wanted = f"compiling the map from {topic}"
-        self._order(topic, partial(_from_map, occupancy))
+        self._order(_Order(topic, partial(_from_map, occupancy)))
 
-    async def _reload(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+    def _reload(self, answer: Callable[[Trigger.Response], None]) -> None:
         if path := self.settings["map"]:
-            return await self._order(path, partial(_from_file, path))
-        response.message = "set the parameter map to the file to load"
-        return response
+            self._order(_Order(path, partial(_from_file, path), answer))
+        else:
+            answer(Trigger.Response(message="set the parameter map to the file to load"))
 
-    def _order(self, source: str, load: Callable[[], AnyLocalizer]) -> rclpy.Future:
-        order = _Order(source, load, rclpy.Future(executor=self.node.executor))
+    def _order(self, order: _Order) -> None:
         self._orders.append(order)
         self._poll()
-        return order.outcome
 
     def _poll(self) -> None:
         if self._loading and self._loading.done():
             loaded, self._loading = self._loading, None
             order = self._orders.pop(0)
-            order.outcome.set_result(self._finish(order.source, loaded))
+            order.answer(self._finish(order.source, loaded))
         if self._orders and not self._loading:
             self._loading = _in_background(self._orders[0].load)
 

@@ -29,7 +29,4 @@ class Parking(Part):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.every(PERIOD, self.whereabouts.keep_pose)
-
-    def close(self) -> None:
-        self.whereabouts.keep_pose(stopping=True)
-        super().close()
+        self.scope.callback(self.whereabouts.keep_pose, stopping=True)

@@ -11,9 +11,11 @@ from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.publisher import Publisher
 from rclpy.qos import QoSProfile
+from rclpy.service import Service
 from std_msgs.msg import Header
 
 from hpomdp_localizer.errors import HpomdpError
+from hpomdp_localizer.io.skips import Skips
 from hpomdp_localizer.robot.estimate import Estimate
 from hpomdp_localizer.robot.frame import Frame
 from hpomdp_localizer.robot.whereabouts import Whereabouts
@@ -30,17 +32,19 @@ class Context(NamedTuple):
     settings: Settings
     whereabouts: Whereabouts
     parts: list[Part]  # the active ones, in the order in which they hear news
+    scope: ExitStack  # closing it removes the endpoints of the parts that were made with it
 
 
 class Part:
     """Some of the node's topics, services and timers. Subclasses override the hooks they need."""
 
     def __init__(self, context: Context) -> None:
-        self.node, self.settings, self.whereabouts, self.parts = context
+        self.node, self.settings, self.whereabouts, self.parts, self.scope = context
         self.log = self.node.get_logger()
         self.map_frame: str = self.settings["global_frame_id"].lstrip("/")
-        self._endpoints = ExitStack()
         self._closed = False
+        self.scope.callback(setattr, self, "_closed", True)
+        self._skips = Skips(self.log.warning)
 
     def on_model(self) -> None:
         """There is a new localiser, or there was one before this part was made."""
@@ -50,11 +54,6 @@ class Part:
 
     def on_belief(self) -> None:
         """The belief has changed with no new estimate, as after a cue or a reset."""
-
-    def close(self) -> None:
-        """Remove every endpoint."""
-        self._closed = True
-        self._endpoints.close()
 
     def now(self) -> int:
         """Nanoseconds on the node's clock, which may be simulated."""
@@ -67,7 +66,7 @@ class Part:
     def publisher(self, kind: type, topic: str, qos: QoSProfile) -> Publisher:
         """A publisher that lasts as long as this part."""
         publisher = self.node.create_publisher(kind, topic, qos)
-        self._endpoints.callback(self.node.destroy_publisher, publisher)
+        self.scope.callback(self.node.destroy_publisher, publisher)
         return publisher
 
     def subscribe(
@@ -77,12 +76,29 @@ class Part:
         subscription = self.node.create_subscription(
             kind, topic, lambda message: self._guarded(topic, callback, message), qos
         )
-        self._endpoints.callback(self.node.destroy_subscription, subscription)
+        self.scope.callback(self.node.destroy_subscription, subscription)
 
-    def serve(self, kind: type, name: str, callback: Callable[..., Any], **options: Any) -> None:
-        """Offer a service."""
-        service = self.node.create_service(kind, name, callback, **options)
-        self._endpoints.callback(self.node.destroy_service, service)
+    def serve(self, kind: type, name: str, callback: Callable[[], None]) -> Service:
+        """Offer a service that takes nothing and answers nothing."""
+
+        def handle(_: Any, response: Any) -> Any:
+            self._guarded(name, callback)
+            return response
+
+        service = self.node.create_service(kind, name, handle)
+        self.scope.callback(self.node.destroy_service, service)
+        return service
+
+    def serve_later(self, kind: type, name: str, callback: Callable[..., None]) -> None:
+        """Offer a service whose `callback` gets a function to answer with, when it is ready.
+
+        Jazzy's events executor cannot await a service, so its own answer is held back instead.
+        """
+        service = self.serve(kind, name, lambda: None)
+        send = service.send_response
+        service.send_response = lambda _, caller: self._guarded(
+            name, callback, lambda response: send(response, caller)
+        )
 
     def every(self, seconds: float, callback: Callable[[], None]) -> None:
         """Call `callback` regularly, also while simulated time stands still."""
@@ -91,15 +107,15 @@ class Part:
             lambda: self._guarded(type(self).__name__, callback),
             clock=Clock(clock_type=ClockType.STEADY_TIME),
         )
-        self._endpoints.callback(self.node.destroy_timer, timer)
+        self.scope.callback(self.node.destroy_timer, timer)
 
     def _guarded(self, origin: str, callback: Callable[..., None], *arguments: Any) -> None:
-        if self._closed:
+        if self._closed:  # the executor had this queued
             return
         try:
             callback(*arguments)
         except HpomdpError as error:
-            self.log.warning(f"{origin} skipped: {error}", throttle_duration_sec=COMPLAINT_PERIOD)
+            self._skips.add(f"a message on {origin}: {error}")
         except Exception:  # a fault of ours, which must not take the robot's localiser down
             fault = f"{origin}: {traceback.format_exc()}"
             self.log.error(fault, throttle_duration_sec=COMPLAINT_PERIOD)

@@ -41,11 +41,10 @@ class Searching(Part):
             if self._search.given_up:
                 self.log.error(f"not found in {TIME_LIMIT:.0f} s of searching: is the map right?")
 
-    def close(self) -> None:
+    def _halt(self) -> None:
         if self._moving and self._publisher:
             self._command(Velocity())
             self._publisher.wait_for_all_acked(Duration(seconds=1))
-        super().close()
 
     def _watch(self) -> None:
         if self.settings["search"] and self._publisher is None:
@@ -60,6 +59,7 @@ class Searching(Part):
         for kind in (TwistStamped, Twist):
             if f"geometry_msgs/msg/{kind.__name__}" in heard:
                 self._publisher = self.publisher(kind, topic, RELIABLE)
+                self.scope.callback(self._halt)
                 return
 
     def _command(self, velocity: Velocity) -> None:

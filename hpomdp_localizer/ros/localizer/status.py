@@ -33,6 +33,7 @@ class Status(Part):
         self._shown: Floor | None = None
         self._update()
         self.every(HEARTBEAT_PERIOD, self._beat)
+        self.scope.callback(self._sign_off)
 
     def on_model(self) -> None:
         self._update()
@@ -49,10 +50,9 @@ class Status(Part):
         elif was_localized and not estimate.localized:
             self.log.warning("lost: holding the last trusted pose")
 
-    def close(self) -> None:
+    def _sign_off(self) -> None:
         self._localized.set(False)
         self._lost.publish(Bool(data=True))
-        super().close()
 
     def _update(self) -> None:
         if self.whereabouts.floor:

@@ -1,0 +1,206 @@
+"""What real drivers send, published to the live node."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from geometry_msgs.msg import Quaternion
+from nav_msgs.msg import OccupancyGrid
+from std_msgs.msg import Float32
+from support.live import OFFICE, assert_near, correction_of, map_of
+from support.ros import wait_until
+
+from hpomdp_localizer.geometry import Pose
+from hpomdp_localizer.maps.nav2 import read_map
+from hpomdp_localizer.ros.conversions import header, map_message
+from hpomdp_localizer.ros.qos import LATCHED
+from hpomdp_localizer.sim.plan import Box, enclosure
+from hpomdp_localizer.sim.simulator import Lidar
+
+
+def with_scans(snapshots, change):
+    return (snapshot._replace(scan=change(snapshot.scan)) for snapshot in snapshots)
+
+
+def clockwise(scan):
+    last = scan.angle_min + (len(scan.ranges) - 1) * scan.angle_increment
+    return replace(
+        scan, ranges=scan.ranges[::-1], angle_min=last, angle_increment=-scan.angle_increment
+    )
+
+
+def from_zero(scan):
+    half = len(scan.ranges) // 2
+    first = scan.angle_min + half * scan.angle_increment
+    return replace(scan, ranges=np.roll(scan.ranges, -half), angle_min=first)
+
+
+def ragged(scan):
+    return replace(
+        scan, ranges=scan.ranges[: -1 - int(scan.ranges.sum(where=scan.ranges < 9)) % 20]
+    )
+
+
+def full_of_holes(scan):
+    ranges = scan.ranges.copy()
+    ranges[0::10], ranges[1::10], ranges[2::10], ranges[3::50] = np.nan, 0, -np.inf, np.inf
+    return replace(scan, ranges=ranges)
+
+
+@pytest.mark.parametrize(
+    "lidar",
+    [Lidar(mount=Pose(0.3, -0.2, 2.0)), Lidar(mount=Pose(-0.1, 0.1, 0.7), upside_down=True)],
+    ids=["turned and off centre", "upside down"],
+)
+def test_the_lidar_may_sit_anywhere(live, robot, lidar):
+    live.start()
+    robot(lidar=lidar).mount().connect().wander_until_found().assert_tracking()
+
+
+def test_a_second_lidar_carries_on_when_the_first_sees_nothing(live, robot):
+    live.start(extra_scan_topics=["rear_scan"])
+    rear = Lidar(beams=180, field_of_view=math.pi, mount=Pose(-0.2, 0, math.pi))
+    driver = robot(lidar=Lidar(range_min=11.9)).mount().mount(rear, "rear").connect()
+    for snapshot in driver.simulator.wander(10):
+        driver.drive([snapshot])
+        behind = snapshot._replace(scan=driver.simulator.scan(rear))
+        driver.publish(driver.scan_message(behind, "rear"), "rear_scan")
+    driver.stand(1).assert_tracking()
+
+
+@pytest.mark.parametrize("change", [clockwise, from_zero, ragged, full_of_holes])
+def test_scans_may_be_laid_out_in_any_way(live, robot, change):
+    live.start()
+    driver = robot().mount().connect()
+    driver.simulator.carry(Pose(8.0, 5.0, 0.0))  # so that only the changed scans can find it
+    driver.drive(with_scans(driver.simulator.wander(10), change)).assert_tracking()
+
+
+def test_a_scan_with_no_usable_beam_is_motion_alone(found):
+    blind = lambda scan: replace(scan, ranges=np.full(360, np.nan))  # noqa: E731
+    found.drive(with_scans(found.simulator.wander(1), blind))
+    assert_near(found.pose, found.simulator.pose, metres=0.3)
+
+
+def test_bad_messages_cost_one_warning_each_and_leave_the_belief(live, found):
+    before = found.stand(10).pose
+    for _ in range(3):
+        now = found.simulator.step(0, 0)
+        found.publish(
+            found.scan_message(now._replace(scan=replace(now.scan, ranges=[1.0], range_max=0))),
+            "scan",
+        )
+        empty = found.scan_message(now)
+        empty.ranges = []
+        found.publish(empty, "scan")
+        found.publish(found.odometry_message(now._replace(odometry=Pose(math.nan))), "odom")
+        unturned = found.odometry_message(now)
+        unturned.pose.pose.orientation = Quaternion(w=0.0)
+        found.publish(unturned, "odom")
+        found.stand(1)
+    assert_near(found.pose, before, metres=0.03)
+    assert found.localized
+    for cause in ("to 0.0", "not (0,)", "not finite", "quaternion is zero"):
+        live.wait_for_log(cause)
+        assert live.log().count(cause) == 1
+
+
+@pytest.mark.parametrize("odometry", ["tf", "topic"])
+def test_a_mount_latched_earlier_and_frames_with_a_slash_work(live, robot, odometry):
+    driver = robot(odometry=odometry, prefix="/", lidar=Lidar(mount=Pose(yaw=1.0))).mount()
+    live.start()
+    driver.connect().wander_until_found().stand_until(lambda: driver.corrections)
+    assert driver.corrections[-1].child_frame_id == "odom"
+
+
+def test_diagnostics_tell_no_scans_a_late_mount_and_skewed_clocks_apart(live, robot):
+    live.start()
+    driver = robot(lidar=Lidar(mount=Pose(yaw=1.0)))
+    assert "scan" in live.diagnosis("no scans").message
+
+    stand = lambda: driver.send(driver.simulator.step(0, 0))  # noqa: E731
+    assert "'laser'" in live.diagnosis("missing frame", meanwhile=stand).message
+    driver.mount().connect().wander_until_found()
+
+    def stand_skewed():
+        now = driver.simulator.step(0, 0)
+        driver.send_odometry(now)
+        driver.publish(driver.scan_message(now._replace(time=now.time + 60)), "scan")
+
+    assert "ahead of" in live.diagnosis("skewed clocks", meanwhile=stand_skewed).message
+
+
+def test_a_map_whose_origin_is_turned_gives_poses_in_its_frame(live, robot):
+    turned = replace(read_map(OFFICE), origin=Pose(5.0, -3.0, 0.7))
+    live.start(map="")
+    live.publisher(OccupancyGrid, "map", LATCHED).publish(map_message(header(0, "map"), turned))
+    robot(None, turned).mount().connect().wander_until_found().assert_tracking()
+
+
+def test_on_the_wrong_map_it_is_never_localized(live, robot):
+    live.start()
+    pillars = (Box(x, y, x + 0.6, y + 0.6) for x, y in [(2, 2), (5, 1), (4, 4.5), (7, 3)])
+    driver = robot(None, map_of(*enclosure(9, 7), *pillars)).mount().connect()
+    driver.drive(driver.simulator.wander(15))
+    assert not any(verdict.data for verdict in driver.verdicts) and not driver.corrections
+
+
+def test_it_stays_localized_among_people(found):
+    def crowded(scan):
+        ranges = scan.ranges.copy()
+        for first in (10, 130, 250):
+            ranges[first : first + 36] = np.minimum(ranges[first : first + 36], 0.5)
+        return replace(scan, ranges=ranges)
+
+    changes = len(found.verdicts)
+    found.drive(with_scans(found.simulator.wander(8), crowded)).assert_tracking()
+    assert len(found.verdicts) == changes
+
+
+def test_in_a_long_corridor_the_cell_is_unsure_and_half_an_hour_parked_adds_nothing(live, robot):
+    corridor = map_of(*enclosure(30, 2))
+    live.start(map="")
+    live.publisher(OccupancyGrid, "map", LATCHED).publish(map_message(header(0, "map"), corridor))
+    confidences = live.listen(Float32, "~/confidence")
+    driver = robot(Pose(14, 1, 0), corridor, lidar=Lidar(range_max=4.0)).mount().connect()
+    driver.drive(driver.simulator.go_to(16, 1))
+    covariance = driver.poses[-1].pose.covariance
+    assert not driver.localized and covariance[0] > 25 * covariance[7]
+    assert sum(p for path, p in live.places()().items() if "/corridor" in path) > 0.99
+
+    before = driver.stand(20).pose, wait_until(lambda: confidences)[-1].data
+    driver.simulator.period = 18.0
+    assert_near(driver.stand(100).pose, before[0], metres=0.1)
+    assert confidences[-1].data <= before[1] + 1e-3
+
+
+def test_one_false_cue_does_not_move_the_robot(live, found):
+    everywhere = [path for path in live.places()() if "/" in path]
+    elsewhere = next(
+        f"ground/room_{n}" for n in range(1, 9) if f"ground/room_{n}" not in everywhere[:3]
+    )
+    live.cue({elsewhere: 1.0})
+    live.cue({"no such place": 1.0})
+    live.wait_for_log("unknown place")
+    found.stand(2).assert_tracking()
+
+
+def test_odometry_that_jumps_to_zero_is_no_motion(found):
+    found.drive(found.simulator.go_to(24.0, 7.5))
+    changes = len(found.verdicts)
+    found.simulator.odometry = Pose()
+    found.stand(2).assert_tracking()
+    assert len(found.verdicts) == changes
+    wait_until(lambda: math.dist(correction_of(found.corrections[-1])[:2], (24.0, 7.5)) < 0.2)
+
+
+def test_a_late_scan_is_skipped_and_a_clock_that_jumps_back_starts_anew(live, found):
+    late = found.simulator.frame()
+    found.drive(found.simulator.wander(1)).publish(found.scan_message(late), "scan")
+    live.wait_for_log("older than")
+    stamps = [(pose.header.stamp.sec, pose.header.stamp.nanosec) for pose in found.stand(1).poses]
+    assert stamps == sorted(stamps)
+
+    found.stand(40).epoch -= 10
+    found.connect().drive(found.simulator.wander(1)).assert_tracking()

@@ -1,0 +1,47 @@
+"""A real robot's recorded messages, published to the live node byte for byte."""
+
+import math
+
+from geometry_msgs.msg import PoseWithCovarianceStamped
+from nav_msgs.msg import Odometry
+from rosbags.rosbag2 import Reader
+from sensor_msgs.msg import LaserScan
+from support.live import assert_near, pose_of
+from support.ros import wait_until
+from tf2_msgs.msg import TFMessage
+
+from hpomdp_localizer import Localizer
+from hpomdp_localizer.io.bag_frames import read_frames
+from hpomdp_localizer.io.feeding import feed
+from hpomdp_localizer.ros import qos
+
+
+def test_the_turtlebot_bag_ends_at_the_same_pose_as_its_replay(live, real_data):
+    bag = real_data / "bags/olin_macfirst_floor_take_2"
+    (map_file,) = (real_data / "maps/olin_mac_1st_floor_9_23").glob("*.yaml")
+    live.start(map=map_file)
+    localizer = Localizer.from_map(map_file)
+    replayed = [feed(localizer, frame, print) for frame in read_frames(bag)]
+
+    poses = live.listen(PoseWithCovarianceStamped, "~/pose")
+    trusted = live.listen(PoseWithCovarianceStamped, "amcl_pose", qos.LATCHED)
+    publishers = {
+        "/tf_static": live.publisher(TFMessage, "/tf_static", qos.STATIC_TRANSFORMS),
+        "/tf": live.publisher(TFMessage, "/tf", qos.TRANSFORMS),
+        "/odom": live.publisher(Odometry, "/odom", qos.SENSOR),
+        "/scan": live.publisher(LaserScan, "/scan", qos.SENSOR),
+    }
+    scans = 0
+    with Reader(bag) as reader:
+        for connection, _, data in reader.messages():
+            if connection.topic == "/scan":
+                scans += 1
+                live.state()  # it answers once it has caught up, so that no scan is dropped
+            if connection.topic in publishers:
+                publishers[connection.topic].publish(bytes(data))
+
+    wait_until(lambda: len(poses) >= len(replayed) - 1 and trusted[-1].header == poses[-1].header)
+    live.state()
+    assert replayed[-1].localized and math.dist(replayed[-1].pose[:2], (8.15, -14.71)) < 0.3
+    assert_near(pose_of(trusted[-1]), replayed[-1].pose, metres=0.01, radians=0.005)
+    print(pose_of(trusted[-1]), replayed[-1].pose, len(poses), len(replayed), scans)

@@ -1,0 +1,148 @@
+"""What a robot may drive on, and how it gets there from a cold start."""
+
+import math
+
+import pytest
+import yaml
+from geometry_msgs.msg import PoseWithCovarianceStamped, Twist, TwistStamped
+from nav_msgs.msg import OccupancyGrid
+from std_msgs.msg import Bool, String
+from support.live import START, assert_near, correction_of, initial_pose, map_of
+from support.ros import wait_until
+
+from hpomdp_localizer.files.shipped import shipped
+from hpomdp_localizer.geometry import Pose
+from hpomdp_localizer.maps.nav2 import write_map
+from hpomdp_localizer.ros.conversions import occupancy_map
+from hpomdp_localizer.ros.qos import LATCHED
+from hpomdp_localizer.sim.example import example_tower
+from hpomdp_localizer.sim.plan import Box, enclosure
+from hpomdp_localizer.sim.simulator import Lidar
+
+# Two corridors that are alike but for a cupboard at the far end of the southern one.
+TWINS = map_of(
+    *enclosure(10, 6),
+    Box(0, 2, 10, 4),
+    *(Box(0, y, 0.8, y + 0.8) for y in (0, 4)),
+    Box(9, 0, 10, 1.2),
+)
+IN_A_TWIN, SHORT_SIGHT = Pose(2.0, 1.0, 0.0), Lidar(range_max=4.0)
+
+
+@pytest.fixture
+def twins(tmp_path):
+    write_map(tmp_path / "twins.yaml", TWINS)
+    return tmp_path / "twins.yaml"
+
+
+def test_a_robot_that_stands_still_is_found_if_its_view_is_unambiguous(live, robot):
+    live.start()
+    parked = robot().mount().connect()
+    parked.stand_until(lambda: parked.corrections, "a transform")
+    assert_near(correction_of(parked.corrections[-1]), START)
+
+
+def test_twin_corridors_stay_even_and_give_no_transform(live, robot, twins):
+    live.start(map=twins)
+    trusted = live.listen(PoseWithCovarianceStamped, "amcl_pose", LATCHED)
+    driver = robot(IN_A_TWIN, TWINS, lidar=SHORT_SIGHT).mount().connect()
+    driver.drive(driver.simulator.go_to(3.5, 1.0))
+    shares = [share for path, share in live.places()().items() if "/" in path]
+    assert shares[:2] == pytest.approx([0.5, 0.5], abs=0.15)
+    assert min(abs(driver.pose.y - y) for y in (1, 5)) < 0.2
+    assert not (driver.localized or driver.corrections or trusted)
+    live.diagnosis("searching", meanwhile=lambda: driver.stand(1))
+
+
+def test_while_lost_it_holds_the_transform_and_locks_the_twist_mux(live, found):
+    mux = yaml.safe_load(shipped("twist_mux.yaml").read_text())["twist_mux"]["ros__parameters"]
+    lock = live.listen(Bool, mux["locks"]["lost"]["topic"])
+    found.stand_until(lambda: lock and not lock[-1].data and found.corrections, "an open lock")
+    held = correction_of(found.corrections[-1])
+
+    found.simulator.lidar = Lidar(noise=1.0)  # fits nowhere
+    found.drive(found.simulator.wander(4))
+    live.diagnosis("lost", meanwhile=lambda: found.stand(1))
+    assert lock[-1].data and not found.localized
+    *_, before, last = found.corrections
+    assert last.transform == before.transform and last.header.stamp != before.header.stamp
+    assert_near(correction_of(last), held, metres=0.5)
+
+    found.simulator.lidar = Lidar()
+    found.simulator.carry()
+    found.wander_until_found()
+    wait_until(lambda: not lock[-1].data, "the lock to open again")
+    wait_until(lambda: lock[-1].data, "the lock to close when the scans stop")
+
+
+def test_the_saved_pose_settles_a_tie_but_is_no_certainty(live, robot, twins, tmp_path):
+    def restart():
+        assert live.change("deactivate") and live.change("cleanup")
+        live.start(**parameters)
+
+    parameters = {"map": twins, "save_pose": True, "saved_pose_file": tmp_path / "pose.json"}
+    live.start(**parameters)
+    live.publisher(PoseWithCovarianceStamped, "initialpose").publish(initial_pose(IN_A_TWIN))
+    live.wait_for_log("starting from")
+    driver = robot(IN_A_TWIN, TWINS, lidar=SHORT_SIGHT).mount().connect()
+    driver.stand_until(lambda: driver.localized)
+
+    restart()
+    driver.connect().stand_until(lambda: driver.localized)
+    driver.assert_tracking()
+
+    restart()
+    driver.simulator.carry(Pose(7.5, 1.0, 0.0))
+    driver.connect().drive(driver.simulator.go_to(8.5, 1.5)).drive(driver.simulator.go_to(5.0, 1.0))
+    driver.assert_tracking()
+
+
+@pytest.mark.parametrize("kind", [Twist, TwistStamped])
+def test_the_search_drives_until_the_robot_is_found_and_then_stops(live, robot, twins, kind):
+    live.start(map=twins, search=True)
+    heard = live.listen(kind, "cmd_vel")
+    driver = robot(IN_A_TWIN, TWINS, lidar=SHORT_SIGHT, period=0.5).mount().connect()
+    wait_until(lambda: live.graph.probe.count_publishers("/cmd_vel"), "the search")
+
+    def command():
+        twist = getattr(heard[-1], "twist", heard[-1]) if heard else Twist()
+        return twist.linear.x, twist.angular.z
+
+    while not driver.localized:
+        driver.drive([driver.simulator.step(*command())])
+        assert driver.simulator.terrain.clearance(*driver.simulator.pose[:2]) > 0.25
+        assert driver.simulator.time < 300
+    assert math.dist(driver.simulator.pose[:2], IN_A_TWIN[:2]) > 1
+    wait_until(lambda: command() == (0, 0), "a stop")
+    driver.assert_tracking()
+
+
+def test_the_search_is_off_until_asked_and_stops_when_the_scans_do(live, robot, twins):
+    live.start(map=twins)
+    heard = live.listen(Twist, "cmd_vel")
+    driver = robot(IN_A_TWIN, TWINS, lidar=SHORT_SIGHT).mount().connect().stand(20)
+    assert not live.graph.probe.count_publishers("/cmd_vel")
+    assert live.set(search=True)[0].successful
+    driver.stand_until(lambda: heard and heard[-1].angular.z, "a turn")
+    wait_until(lambda: heard[-1] == Twist(), "a stop")
+
+
+def test_after_a_lift_ride_a_cue_settles_the_floor_and_its_map_is_published(live, robot):
+    tower = example_tower()
+    live.start(map=shipped("tower/building.yaml"))
+    floor = live.listen(String, "~/floor", LATCHED)
+    maps = live.listen(OccupancyGrid, "~/floor_map", LATCHED)
+    driver = robot(Pose(8.0, 5.0, math.pi), tower).mount().connect().wander_until_found()
+    wait_until(lambda: floor and maps)
+    assert floor[-1].data == "ground"
+
+    places = live.places()
+    driver.drive(driver.simulator.take_lift(2)).drive(driver.simulator.go_to(8.0, 5.0))
+    wait_until(lambda: min(places()["first"], places()["second"]) > 0.2, "two likely floors")
+    assert not driver.localized and floor[-1].data == "ground"
+
+    live.cue({"second": 1.0})
+    wait_until(lambda: places()["second"] > 0.99, "the cue to count")
+    driver.wander_until_found()
+    wait_until(lambda: floor[-1].data == "second" and len(maps) == 2, "the new floor")
+    assert (occupancy_map(maps[-1]).pixels == tower.floors[2].map.pixels).all()
