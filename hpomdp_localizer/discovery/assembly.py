@@ -36,7 +36,7 @@ class Blueprint:
 
 
 def assemble(plan: Blueprint) -> Model:
-    """The hierarchy that the paths spell. Twins, whose leaves have the same names, share a sub-model."""
+    """The hierarchy that the paths spell. Twins, with leaves named alike, share a sub-model."""
     root = _Builder(plan).part("", np.arange(len(plan.paths)))
     model = Model(root, dict(plan.sensors), plan.actions)
     leaves = {path: leaf for leaf, path in enumerate(plan.paths)}

@@ -13,7 +13,7 @@ from tqdm import tqdm
 from hpomdp_localizer.arrays import Ints
 from hpomdp_localizer.discovery import entropic
 from hpomdp_localizer.discovery.assembly import assemble
-from hpomdp_localizer.discovery.estimation import arc_counts, model_of, renumbered
+from hpomdp_localizer.discovery.estimation import model_of, renumbered, with_room_for_new_arcs
 from hpomdp_localizer.discovery.intake import VARIANCE_FLOOR, take_in, without_redundant_channels
 from hpomdp_localizer.discovery.places import group_states, separate_look_alikes
 from hpomdp_localizer.discovery.refining import Refinement
@@ -26,7 +26,6 @@ from hpomdp_localizer.tables.model import Model
 
 _FINAL_ITERATIONS = 50
 _CONVERGED = 1e-3  # nats a step gained in an iteration
-_MAX_CARRIED_OFF = 0.2
 
 
 def discover(
@@ -78,57 +77,49 @@ class Discovery:
 
     def run(self, data: Sequences, initial: Model | None = None) -> Model:
         """The model of `data`."""
-        if (self.states or 1) > len(data):
-            raise HpomdpError(f"{self.states} states need as many steps, and there are {len(data)}")
-        rng = np.random.default_rng(self.seed)
-        if initial is not None:
-            return self._refine(data, initial, rng)
-        path = self._search(data, np.zeros(len(data), np.int64), self.states, rng)
-        if not self.places:
-            return self._finish(model_of(data, path), data, path)
-        places = group_states(data, path)
-        if self.states is None:
-            copies = separate_look_alikes(data, path, places, rng)
-            visited = renumbered(places[path] + len(places) * copies)
-            path = renumbered(path + len(places) * copies)
-            places = visited[np.unique(path, return_index=True)[1]]
-        model = replace(assemble(tie_places(data, path, places)), levels=("place", "cell"))
-        return self._finish(model, data, path)
-
-    def _refine(self, data: Sequences, initial: Model, rng: np.random.Generator) -> Model:
+        if initial is None:
+            return self.train(data, self.find_states(data))
         if self.states is not None:
             raise HpomdpError("BIC decides how far a given model is split: leave out the size")
-        refinement = Refinement(initial, data, rng)
-        path = self._search(data, refinement.path, None, rng, merge=False)
-        return self._finish(refinement.model(path), data, path)
+        refinement = Refinement(initial, data, self._rng)
+        path = self.find_states(data, refinement.path)
+        return self._finished(refinement.model(path), data, path)
 
-    def _search(
-        self,
-        data: Sequences,
-        path: Ints,
-        states: int | None,
-        rng: np.random.Generator,
-        merge: bool = True,
-    ) -> Ints:
-        search = Search(without_redundant_channels(data), self.method == "stacs", states, rng)
+    def find_states(self, data: Sequences, start: Ints | None = None) -> Ints:
+        """(steps,) the state of each step. States of a path to `start` from are only split."""
+        if (self.states or 1) > len(data):
+            raise HpomdpError(f"{self.states} states need as many steps, and there are {len(data)}")
+        soft, path = self.method == "stacs", np.zeros(len(data), int) if start is None else start
+        search = Search(without_redundant_channels(data), soft, self.states, self._rng)
         hidden = None if self.progress else True
-        with tqdm(
-            desc="discovering", total=states, unit=" states", leave=False, disable=hidden
-        ) as bar:
-            for stage in search.stages(path, merge):
+        with tqdm(total=self.states, unit=" states", leave=False, disable=hidden) as bar:
+            for stage in search.stages(path, merge=start is None):
                 bar.update(stage.model.n_states - bar.n)
                 if self.on_stage:
                     self.on_stage(stage)
         return renumbered(stage.path)
 
-    def _finish(self, model: Model, data: Sequences, path: Ints) -> Model:
-        """Baum-Welch, with room left for moves that the data happen not to show."""
-        # Good and Turing: the next move is a new arc as often as an arc has been seen just once.
-        unseen = (np.count_nonzero(arc_counts(data, path) == 1) + 1) / (len(data) + 1)
-        model, score = replace(model, carried_off=min(unseen, _MAX_CARRIED_OFF)), -np.inf
-        steps = data.steps_for(model)
-        for iteration in iterate(model, steps, iterations=_FINAL_ITERATIONS):
+    def train(self, data: Sequences, path: Ints) -> Model:
+        """The model with the states of `path`, flat or in places, trained by Baum-Welch."""
+        if not self.places:
+            return self._finished(model_of(data, path), data, path)
+        places = group_states(data, path)
+        if self.states is None:
+            copies = separate_look_alikes(data, path, places, self._rng)
+            visited = renumbered(places[path] + len(places) * copies)
+            path = renumbered(path + len(places) * copies)
+            places = visited[np.unique(path, return_index=True)[1]]
+        model = replace(assemble(tie_places(data, path, places)), levels=("place", "cell"))
+        return self._finished(model, data, path)
+
+    @property
+    def _rng(self) -> np.random.Generator:
+        return np.random.default_rng(self.seed)
+
+    def _finished(self, model: Model, data: Sequences, path: Ints) -> Model:
+        model, score = with_room_for_new_arcs(model, data, path), -np.inf
+        for iteration in iterate(model, data.steps, iterations=_FINAL_ITERATIONS):
             model, before, score = iteration.model, score, iteration.objective
             if score - before < _CONVERGED * len(data):
                 break
-        return entropic.prune(model, steps) if self.prune else model
+        return entropic.prune(model, data.steps) if self.prune else model

@@ -45,7 +45,7 @@ class Entropic:
 
 
 def _maximize_bound(table: Table, counts: Floats, estimate: Floats) -> Floats:
-    """Solve p = count / (multiplier - log estimate) for the multiplier that makes a row sum to 1."""
+    """Solve p = count / (multiplier - log estimate) for the multiplier that makes each sum 1."""
     starts = np.searchsorted(table.rows, np.arange(table.n_rows))
     with np.errstate(divide="ignore"):
         cost = -np.log(estimate)

@@ -14,6 +14,7 @@ from hpomdp_localizer.tables.model import Model
 from hpomdp_localizer.tables.steps import TableSteps
 from hpomdp_localizer.tables.table import Dirichlet, Table
 
+_MAX_CARRIED_OFF = 0.2
 _BLOCK = 4096  # steps whose weights are held at once
 
 
@@ -26,7 +27,7 @@ def arc_counts(data: Sequences, path: Ints) -> Floats:
 
 
 def transitions_from(counts: Floats) -> Floats:
-    """Arc counts as probabilities. An action never tried in a state acts as the others did there."""
+    """Arc counts as probabilities. An action untried in a state acts as the others did there."""
     pooled = counts.sum(axis=0)
     pooled += np.diag(~pooled.any(axis=1))
     counts = np.where(counts.any(axis=2, keepdims=True), counts, pooled)
@@ -35,14 +36,18 @@ def transitions_from(counts: Floats) -> Floats:
 
 def fit_densities(data: Sequences, path: Ints) -> dict[str, Emission]:
     """Each sensor's densities, fitted to the steps that `path` gives to each."""
-    one_hot = np.eye(path.max() + 1)
-    spans = [slice(start, start + _BLOCK) for start in range(0, len(path), _BLOCK)]
-    fitted = {}
-    for name, readings in data.readings.items():
-        sensor = data.sensors[name].take(np.zeros(len(one_hot), int))
-        parts = (sensor.collect(readings[span], one_hot[path[span]]) for span in spans)
-        fitted[name] = sensor.maximize(sum(parts, np.zeros(())))
-    return fitted
+    copies = np.zeros(path.max() + 1, int)
+    return {
+        name: fitted(e.take(copies), data.readings[name], path) for name, e in data.sensors.items()
+    }
+
+
+def fitted(sensor: Emission, readings: np.ndarray, densities: Ints) -> Emission:
+    """The M-step, when the density of each reading is known."""
+    one_hot = np.eye(len(sensor))
+    spans = (slice(start, start + _BLOCK) for start in range(0, len(readings), _BLOCK))
+    parts = (sensor.collect(readings[span], one_hot[densities[span]]) for span in spans)
+    return sensor.maximize(sum(parts, np.zeros(())))
 
 
 def model_of(data: Sequences, path: Ints) -> Model:
@@ -56,7 +61,16 @@ def model_of(data: Sequences, path: Ints) -> Model:
     return replace(model, start=start, carried_off=1 / (len(data) + 1))
 
 
-def start_table(counts: Floats) -> Table:
+def with_room_for_new_arcs(model: Model, data: Sequences, path: Ints) -> Model:
+    """The model, carried off as often as the next move is one that `path` has not shown.
+
+    That is about as often as `path` takes an arc that it takes just once (Good and Turing).
+    """
+    unseen = (np.count_nonzero(arc_counts(data, path) == 1) + 1) / (len(data) + 1)
+    return replace(model, carried_off=min(unseen, _MAX_CARRIED_OFF))
+
+
+def start_table(counts: Floats | Ints) -> Table:
     """The start distribution, as if one more sequence had started anywhere."""
     anywhere = np.full(len(counts), 1 / len(counts))
     return Table.from_dense((counts + anywhere) / (counts.sum() + 1), prior=Dirichlet(anywhere))

@@ -7,13 +7,15 @@ from itertools import count, cycle
 
 import numpy as np
 
-from hpomdp_localizer.arrays import Floats, Ints
+from hpomdp_localizer.arrays import Floats, Ints, Mask
 from hpomdp_localizer.discovery.assembly import Blueprint, assemble, placed
-from hpomdp_localizer.discovery.estimation import arc_counts, path_of, renumbered
+from hpomdp_localizer.discovery.estimation import arc_counts, fitted, path_of, renumbered
 from hpomdp_localizer.discovery.places import separate_look_alikes
 from hpomdp_localizer.discovery.sequences import Sequences
+from hpomdp_localizer.discovery.splitting import steps_by_state
 from hpomdp_localizer.discovery.stacs import MAX_STATES
 from hpomdp_localizer.errors import HpomdpError
+from hpomdp_localizer.model.emission import Emission
 from hpomdp_localizer.tables.model import Model
 
 _PRIOR_VISITS = 0.1  # what the given model's tables and densities count for, in each leaf
@@ -30,7 +32,7 @@ class Refinement:
         self._initial, self._data = initial, data
         # The data may well be impossible under a model that merges two places.
         lenient = replace(initial, carried_off=max(initial.carried_off, 1 / (len(data) + 1)))
-        self._leaves, score = path_of(lenient, data.steps_for(initial))
+        self._leaves, score = path_of(lenient, data.steps)
         if not np.isfinite(score):
             raise HpomdpError("the data hold a reading that no state of the model can give")
         self._places = np.array([path.rpartition("/")[0] or path for path in initial.states])
@@ -41,41 +43,52 @@ class Refinement:
 
     def model(self, path: Ints) -> Model:
         """The given model with a leaf for each state of `path`, and every leaf that it skips."""
-        initial, size = self._initial, self._initial.n_states
-        labels = self._leaves + size * self._copies
-        majorities = [
-            np.bincount(labels[path == state]).argmax() for state in range(path.max() + 1)
-        ]
-        labels = np.r_[majorities, np.setdiff1d(np.arange(size), majorities)]
-        copies, origins = np.divmod(labels, size)
+        initial = self._initial
+        origins, copies, path = self._leaves_for(path)
         paths, split_off = self._paths(origins, copies)
-
-        counts = _PRIOR_VISITS * _transitions(initial)[:, origins[:, None], origins]
-        counts /= np.bincount(origins)[origins]
-        counts[:, : len(majorities), : len(majorities)] += arc_counts(self._data, path)
-        starts = initial.start.dense()[origins] / np.bincount(origins)[origins]
-        sensors, densities = {}, {}
-        for name, sensor in initial.sensors.items():
-            shared = initial.densities[name][origins]
-            densities[name] = np.where(split_off, len(sensor) + split_off.cumsum() - 1, shared)
-            taken = np.r_[: len(sensor), shared[split_off]]
-            sensors[name] = sensor.take(taken).with_prior(_PRIOR_VISITS)
-            if name in self._data.readings:
-                weights = np.eye(len(taken))[densities[name][path]]
-                sensors[name] = sensors[name].maximize(
-                    sensors[name].collect(self._data.readings[name], weights)
-                )
+        shares = 1 / np.bincount(origins)[origins]
+        counts = _PRIOR_VISITS * _transitions(initial)[:, origins[:, None], origins] * shares
+        counts[:, : path.max() + 1, : path.max() + 1] += arc_counts(self._data, path)
+        starts = initial.start.dense()[origins] * shares
+        sensors, densities = self._sensors(origins, split_off, path)
 
         model = assemble(Blueprint(paths, counts, starts, sensors, densities, initial.actions))
-        order = origins[[paths.index(path) for path in model.states]]
+        order = origins[[paths.index(name) for name in model.states]]
         model = placed(
             model, initial.poses[order], initial.spreads[order], initial.elevations[order]
         )
         levels = (*initial.levels, *["heading"] * bool(initial.headings))
         return replace(model, levels=levels, robot=initial.robot)
 
-    def _paths(self, origins: Ints, copies: Ints) -> tuple[list[str], np.ndarray]:
-        """Each leaf's path, and whether it is a further leaf split from one that is named already."""
+    def _leaves_for(self, path: Ints) -> tuple[Ints, Ints, Ints]:
+        """Each new leaf's given leaf and copy of its place, and `path` through the new leaves.
+
+        A state comes from the leaf that had most of its steps.
+        """
+        size = self._initial.n_states
+        before = self._leaves + size * self._copies
+        labels = [np.bincount(before[steps]).argmax() for steps in steps_by_state(path)]
+        everything = np.r_[labels, np.setdiff1d(np.arange(size), labels)]
+        order = everything.argsort(kind="stable")
+        return everything[order] % size, everything[order] // size, order.argsort()[path]
+
+    def _sensors(
+        self, origins: Ints, split_off: Mask, path: Ints
+    ) -> tuple[dict[str, Emission], dict[str, Ints]]:
+        """Leaves keep the densities, and so the ties, that they had. One split off gets its own."""
+        sensors, densities = {}, {}
+        for name, sensor in self._initial.sensors.items():
+            shared = self._initial.densities[name][origins]
+            densities[name] = np.where(split_off, len(sensor) + split_off.cumsum() - 1, shared)
+            sensor = sensor.take(np.r_[: len(sensor), shared[split_off]]).with_prior(_PRIOR_VISITS)
+            readings = self._data.readings.get(name)
+            sensors[name] = (
+                sensor if readings is None else fitted(sensor, readings, densities[name][path])
+            )
+        return sensors, densities
+
+    def _paths(self, origins: Ints, copies: Ints) -> tuple[list[str], Mask]:
+        """Each leaf's path, and whether it was split off another that has kept the name."""
         taken = set(self._initial.hierarchy.paths)
 
         def fresh(name: str) -> str:

@@ -54,16 +54,15 @@ class Sequences:
 
     @cached_property
     def steps(self) -> list[TableSteps]:
-        """Each sequence, as any flat model with these sensors and actions takes it."""
-        return self.steps_for(Model.flat([[1]], self.sensors, actions=self.action_names))
-
-    def steps_for(self, model: Model) -> list[TableSteps]:
-        """Each sequence, as `model` takes it."""
+        """Each sequence, as any model with these sensors and actions takes it."""
+        model = Model.flat([[1]], self.sensors, actions=self.action_names)
         steps = []
         for end, length in zip(self.lengths.cumsum(), self.lengths, strict=True):
             span = slice(end - length, end)
             values = {name: e.decode(self.readings[name][span]) for name, e in self.sensors.items()}
-            steps.append(model.steps(values, self.actions[span][1:] if self.action_names else None))
+            steps.append(
+                model.steps(values, self.actions[span][1:].tolist() if self.action_names else None)
+            )
         return steps
 
     @property

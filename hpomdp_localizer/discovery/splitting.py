@@ -57,7 +57,7 @@ class Splitter:
         splits = {}
         for state, steps in enumerate(steps_by_state(path)):
             if len(steps) > 1:
-                arcs = _child_arcs(self._data, path, steps)
+                arcs = child_arcs(self._data, path, steps)
                 key = steps.tobytes() + renumbered(arcs.arcs).tobytes()
                 splits[key] = self._known.get(key) or self._best(model, state, steps, arcs)
         self._known = splits
@@ -66,7 +66,8 @@ class Splitter:
     def _best(self, model: Model, state: int, steps: Ints, arcs: ChildArcs) -> Change:
         parent = Densities.of(model, self._data, state, steps)
         guesses = _contextual_guesses(self._data.features[steps], self._rng)
-        guesses += [_later_halves(arcs), *arcs.guesses(self._rng, 1)]
+        guesses.append(_later_halves(arcs))
+        guesses += [g for g in arcs.guesses(self._rng, 1) if 1 < g.sum() < len(steps) - 1]
         trials = _Trials(parent, arcs, guesses, self._data.parameter_cost)
         trials.train(_SCOUTING_ITERATIONS, self._soft)
         trials.keep(np.argsort(-trials.best_paths()[1], kind="stable")[:_FINALISTS])
@@ -88,7 +89,7 @@ class _Trials:
         self._weights = soft_start(guesses)
         self._counts = arcs.counts_of(self._weights)
         self._likelihoods = np.zeros(self._weights.shape)
-        self._scores = np.full(len(guesses), -np.inf)
+        self._scores: Floats = np.full(len(guesses), -np.inf)
 
     def train(self, iterations: int, soft: bool) -> None:
         """Train the children's densities and their arcs, in and out, until all trials converge."""
@@ -106,7 +107,7 @@ class _Trials:
 
     def keep(self, trials: Ints) -> None:
         """Go on with only these."""
-        self._children = self._children.take((2 * trials[:, None] + [0, 1]).ravel())
+        self._children = self._children.take(np.ravel([2 * trials, 2 * trials + 1], order="F"))
         self._weights, self._counts = self._weights[:, trials], self._counts[trials]
         self._scores = self._scores[trials]
 
@@ -117,11 +118,12 @@ class _Trials:
         """
         weights, counts, scores = self._infer(soft=False)
         scores -= self._arcs.added_parameters(counts) * self._parameter_cost
-        scores[~weights.any(axis=0).all(axis=1)] = -np.inf  # one child took every step
+        scores[weights.sum(axis=0).min(axis=1) == 0] = -np.inf  # one child took every step
         return weights[:, :, 1] > 0, scores.round(6)
 
 
-def _child_arcs(data: Sequences, path: Ints, steps: Ints) -> ChildArcs:
+def child_arcs(data: Sequences, path: Ints, steps: Ints) -> ChildArcs:
+    """The arcs of splitting the state that owns `steps`."""
     after = steps[steps + 1 < len(path)] + 1
     events = np.union1d(steps, after[~data.firsts[after]])
     owned = path[events] == path[steps[0]]

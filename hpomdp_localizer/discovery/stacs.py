@@ -19,8 +19,11 @@ METHODS = ("v-stacs", "stacs")
 MAX_STATES = 1_000
 _GROWTH = 0.1  # a round makes one split, or as many as this share of the states
 _SECOND_CHANCES = 3  # single changes tried, in order, before giving up
+_LOOK_AHEAD = 3  # splits in a row that may lower BIC
+_MARGIN = 0.1  # nats: a smaller gain in BIC is only further training
 _EM_ITERATIONS = 20
 _VITERBI_ITERATIONS = 5
+_PATH_SETTLED = 0.005  # Viterbi training ends when a smaller share of the steps change state
 _SETTLED = 0.02  # of BIC's penalty for a state: training ends when an iteration gains less
 
 
@@ -44,35 +47,39 @@ class Search:
         stage: Stage | None = self._trained(path)
         while stage is not None:
             yield stage
-            stage = self._split(stage) or (self._merged(stage) if merge else None)
+            if self._states:
+                batch = self._batch(stage, self._splits(stage))
+                stage = self._trained(changed(stage.path, batch)) if batch else None
+            else:
+                needed = stage.bic + _MARGIN
+                stage = next((s for s in self._candidates(stage, merge) if s.bic > needed), None)
 
-    def _split(self, stage: Stage) -> Stage | None:
+    def _candidates(self, stage: Stage, merge: bool) -> Iterator[Stage]:
+        """Models that may be better than `stage`, the most promising first."""
+        splits = self._splits(stage)
+        batch = [split for split in self._batch(stage, splits) if split.gain > 0]
+        if len(batch) > 1:
+            yield self._trained(changed(stage.path, batch))
+        yield from self._singly(stage, splits)
+        if merge:  # later splits can make a state needless
+            yield from self._singly(stage, ranked_merges(stage.model, self._data, stage.path))
+        for _ in range(_LOOK_AHEAD):  # a split may pay only by making another possible
+            if not (ahead := next(self._singly(stage, self._splits(stage)), None)):
+                return
+            yield (stage := ahead)
+
+    def _splits(self, stage: Stage) -> list[Change]:
+        full = stage.model.n_states >= (self._states or MAX_STATES)
+        return [] if full else self._splitter.ranked(stage.model, stage.path)
+
+    def _batch(self, stage: Stage, splits: list[Change]) -> list[Change]:
         size = stage.model.n_states
-        room = (self._states or MAX_STATES) - size
-        if room <= 0:
-            return None
-        splits = self._splitter.ranked(stage.model, stage.path)
-        batch = splits[: min(room, max(int(_GROWTH * size), 1))]
-        if self._states:
-            return self._trained(changed(stage.path, batch))
-        batch = [split for split in batch if split.gain > 0]
-        return self._first_better(stage, [batch] * (len(batch) > 1) + self._singly(splits))
+        return splits[: min(max(int(_GROWTH * size), 1), (self._states or MAX_STATES) - size)]
 
-    def _merged(self, stage: Stage) -> Stage | None:
-        """Greedy growth can leave a state that later splits have made needless."""
-        if self._states:
-            return None
-        merges = ranked_merges(stage.model, self._data, stage.path)
-        return self._first_better(stage, self._singly(merges))
-
-    def _singly(self, changes: list[Change]) -> list[list[Change]]:
-        return [[change] for change in changes[:_SECOND_CHANCES] if np.isfinite(change.gain)]
-
-    def _first_better(self, stage: Stage, options: list[list[Change]]) -> Stage | None:
-        # A change must gain more than further training would, or the search need never end.
-        needed = stage.bic + self._data.parameter_cost * _SETTLED
-        trained = (self._trained(changed(stage.path, changes)) for changes in options)
-        return next((other for other in trained if other.bic > needed), None)
+    def _singly(self, stage: Stage, changes: list[Change]) -> Iterator[Stage]:
+        for change in changes[:_SECOND_CHANCES]:
+            if np.isfinite(change.gain):
+                yield self._trained(changed(stage.path, [change]))
 
     def _trained(self, path: Ints) -> Stage:
         path = renumbered(path)
@@ -96,7 +103,7 @@ class Search:
         for _ in range(_VITERBI_ITERATIONS):
             model = model_of(self._data, path)
             decoded, score = path_of(model, self._data.steps)
-            if np.mean(decoded != path) < 0.005:
+            if np.mean(decoded != path) < _PATH_SETTLED:
                 break
             path = _keeping_states(decoded, path)
         return model, decoded, score

@@ -47,7 +47,7 @@ class ChildArcs:
             return np.log(tables) if log else tables
 
     def added_parameters(self, counts: Floats) -> Ints:
-        """(trials,) how many more free probabilities paths with these counts use than the parent."""
+        """(trials,) how many more free probabilities these counts use than the parent's."""
         used = (self._pooled(counts) > 0).sum(axis=3)
         rows = np.add.reduceat(used, self._row_starts, axis=1) > 0
         return used.sum(axis=(1, 2)) - rows.sum(axis=(1, 2)) - len(self.entering) + rows.shape[1]

@@ -20,6 +20,7 @@ from hpomdp_localizer.discovery.merging import arcs_bic, pooling_gain
 from hpomdp_localizer.discovery.sequences import Sequences
 from hpomdp_localizer.tables.model import Model
 
+ALIKE = 1.0  # nats a step. BIC alone would tie any two places that are seldom visited.
 _SAMPLE_STEPS = 2_000  # of a place's visits, for its distance to others
 
 
@@ -43,7 +44,7 @@ class _Place(NamedTuple):
 
 
 def tie_places(data: Sequences, path: Ints, places: Ints) -> Blueprint:
-    """Name the states by their `places`, and tie places where BIC says so, the nearest first."""
+    """Name the states by their `places`, and tie near places where BIC agrees, nearest first."""
     parts = [_place(data, path, np.flatnonzero(places == p)) for p in range(places.max() + 1)]
     model, counts = model_of(data, path), arc_counts(data, path)
     inner = [counts[:, part.states[:, None], part.states] for part in parts]
@@ -81,7 +82,9 @@ def _nearest_first(parts: list[_Place]) -> list[tuple[int, int]]:
         for (i, a), (j, b) in combinations(enumerate(parts), 2)
         if len(a.states) == len(b.states)
     }
-    return sorted(distances, key=distances.__getitem__)
+    return sorted(
+        (pair for pair in distances if distances[pair] < ALIKE), key=distances.__getitem__
+    )
 
 
 def _matching(first: _Place, second: _Place) -> Ints:

@@ -20,6 +20,8 @@ _SEPARATORS = "\t;|, "  # the first that cuts most lines into the same number of
 _SAMPLE_ROWS = 200
 _GAPS = frozenset({"", "-", "?", "na", "n/a", "#n/a", "nan", "null"})
 _STARTS_AS_NUMBER = re.compile(r"\W{0,3}\d")
+_COMMENT = re.compile(r"sep=|#(?![A-Z][A-Z/0]+[!?]?$)")  # but not a spreadsheet's #DIV/0!
+_TOTALS = frozenset({"total", "sum", "mean", "average"})
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
@@ -29,11 +31,15 @@ class _Row(NamedTuple):
 
 
 class Column(NamedTuple):
-    """A column's heading (with no header, its number), its cells, and the line that each stands on."""
+    """A column's heading or else its number, its cells, and the line that each stands on."""
 
     name: str
     cells: tuple[str, ...]
     lines: list[int]
+
+    def only(self, rows: list[int]) -> Column:
+        """Only these rows."""
+        return Column(self.name, tuple(self.cells[r] for r in rows), [self.lines[r] for r in rows])
 
     def words(self) -> list[str | None]:
         """The cells as text, and None for a gap."""
@@ -75,15 +81,15 @@ def read_columns(path: Path) -> list[Column]:
     except (UnicodeDecodeError, csv.Error) as error:
         raise HpomdpError(f"not a table in UTF-8 text ({error})") from error
     rows = _without_titles(rows)
+    if rows and rows[-1].cells[0].strip(" :").lower() in _TOTALS:
+        rows.pop()
     if not rows:
         raise HpomdpError("it has no rows of data")
     width = max(number for number, cell in enumerate(rows[0].cells, 1) if cell.strip())
     for line, cells in rows:
         if len(cells) < width or any(cells[len(rows[0].cells) :]):
             raise HpomdpError(f"line {line} has {len(cells)} cells, but the table has {width}")
-    names = [str(number) for number in range(1, len(rows[0].cells) + 1)]
-    if _has_header(rows):
-        names = [cell.strip() for cell in rows.pop(0).cells]
+    names, rows = _take_header(rows)
     numbers = [row.line for row in rows]
     columns = zip(names, zip_longest(*(row.cells for row in rows), fillvalue=""), strict=False)
     return [Column(name, cells, numbers) for name, cells in columns if any(cells)]
@@ -93,7 +99,7 @@ def _rows(lines: list[str], separator: str) -> Iterator[_Row]:
     trimmed = map(str.strip, lines) if separator == " " else lines
     reader = csv.reader(trimmed, delimiter=separator, skipinitialspace=True, strict=False)
     for cells in reader:
-        if any(map(str.strip, cells)) and not cells[0].startswith(("#", "sep=")):
+        if any(map(str.strip, cells)) and not _COMMENT.match(cells[0]):
             yield _Row(reader.line_num, cells)
 
 
@@ -114,6 +120,21 @@ def _without_titles(rows: list[_Row]) -> list[_Row]:
     return rows[max(len(texts) - one_column, 0) :]
 
 
+def _take_header(rows: list[_Row]) -> tuple[list[str], list[_Row]]:
+    """The columns' names, and the rows below the headings and any row of units."""
+    numbers = [str(number) for number in range(1, len(rows[0].cells) + 1)]
+    if not _has_header(rows):
+        return numbers, rows
+    first, *others = (cell.strip() for cell in rows[0].cells)  # an index has an empty heading
+    names = [first, *(name or number for name, number in zip(others, numbers[1:], strict=True))]
+    if len(rows) > 2 and not any(map(_is_numeric, rows[1].cells)):
+        pairs = zip(rows[1].cells, rows[2].cells, strict=False)
+        if any(_is_numeric(value) and (_is_text(unit) or unit == "-") for unit, value in pairs):
+            fuller = sum(map(bool, rows[1].cells)) > sum(map(bool, rows[0].cells))
+            return _take_header(rows[1:]) if fuller else (names, rows[2:])  # headings, or units
+    return names, rows[1:]
+
+
 def _has_header(rows: list[_Row]) -> bool:
     """Whether the first row is text above numbers, words seen nowhere else, or 0, 1, 2..."""
     first, *rest = ([cell.strip() for cell in row.cells] for row in rows[:_SAMPLE_ROWS])
@@ -121,7 +142,7 @@ def _has_header(rows: list[_Row]) -> bool:
     if not any(map(_is_numeric, first)) and not any(_is_numeric(cells[0]) for _, cells in columns):
         return any(map(_is_text, first)) and not any(top in cells for top, cells in columns if top)
     if any(_is_text(top) and any(map(_is_numeric, cells)) for top, cells in columns):
-        return True
+        return not any(_is_numeric(top) and "." in top for top in first)
     given = [cell for cell in first if cell]
     counting = given == [str(number) for number in range(len(given))]
     return counting and any("." in cell for _, cells in columns for cell in cells[:1])
@@ -132,4 +153,6 @@ def _is_numeric(cell: str) -> bool:
 
 
 def _is_text(cell: str) -> bool:
-    return not _is_numeric(cell) and cell.strip().lower().lstrip("+-") not in _GAPS | {"inf"}
+    if _is_numeric(cell) or cell.startswith("#"):
+        return False
+    return cell.strip().lower().lstrip("+-") not in _GAPS | {"inf"}

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from pathlib import Path
 from textwrap import shorten
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -21,9 +21,9 @@ _HEADINGS = {
     "sequence": ("sequence", "sequence_id", "seq", "id"),
     "action": ("action", "actions"),
     "label": ("label", "class"),
-    "time": ("time", "t", "stamp", "timestamp", "date", "datetime", "step", "index", ""),
+    "time": ("time", "t", "stamp", "timestamp", "date", "datetime", "step"),
 }
-_ROLES = {heading: role for role, headings in _HEADINGS.items() for heading in headings}
+_NO_READINGS = ("", "index", "true_state", "true_heading")  # as pandas and `hpomdp sample` write
 
 
 class Recording(NamedTuple):
@@ -39,11 +39,15 @@ class Recording(NamedTuple):
         """Which columns were taken for what."""
         symbols = [name for name in self.observations if name != NUMBERS]
         parts = {"channels": self.channels, "symbols": symbols}
-        named = [f"{kind} {shorten(', '.join(names), 200)}" for kind, names in parts.items() if names]
+        named = [
+            f"{kind} {shorten(', '.join(names), 200)}" for kind, names in parts.items() if names
+        ]
         return "; ".join(named + ["actions"] * (self.actions is not None))
 
 
-def read_sequences(paths: Iterable[str | Path], ignore: Collection[str] = (), like: Recording | None = None) -> list[Recording]:
+def read_sequences(
+    paths: Iterable[str | Path], ignore: Collection[str] = (), like: Recording | None = None
+) -> list[Recording]:
     """The sequences of all the files, less the columns to `ignore`.
 
     All must have the columns of the first, or of the one to be `like`, in any order.
@@ -53,7 +57,9 @@ def read_sequences(paths: Iterable[str | Path], ignore: Collection[str] = (), li
         try:
             is_numpy = path.suffix.lower() in (".npz", ".npy")
             found = _from_arrays(_arrays(path)) if is_numpy else _from_table(path, ignore)
-            recordings += [_like(recording, like or (recordings or found)[0]) for recording in found]
+            recordings += [
+                _like(recording, like or (recordings or found)[0]) for recording in found
+            ]
         except HpomdpError as error:
             raise HpomdpError(f"{path}: {error}") from error
         except OSError as error:
@@ -80,39 +86,72 @@ def _like(recording: Recording, first: Recording) -> Recording:
 
 
 def _from_table(path: Path, ignore: Collection[str]) -> list[Recording]:
-    columns = {}
-    for column in read_columns(path):
-        name = "_".join(column.name.lower().split())
-        if name in columns:
-            raise HpomdpError(f"two columns are headed {column.name!r}")
-        columns[name] = column
-    for name in ignore:
-        if columns.pop("_".join(name.lower().split()), None) is None:
-            raise HpomdpError(unknown("column", name, columns))
-    roles = {_ROLES[name]: columns.pop(name) for name in sorted(columns, key=len) if name in _ROLES}
+    columns = _named(read_columns(path), ignore)
+    roles = {role: _take(columns, headings) for role, headings in _HEADINGS.items()}
     if not columns:
         raise HpomdpError("it has no column of readings")
+    sequences = _rows_by_sequence(roles["sequence"], len(next(iter(columns.values())).cells))
+    if roles["time"]:
+        _check_order(roles["time"], sequences)
+    sensors, channels = _sensors(columns)
+    actions, labels = roles["action"], roles["label"]
+    return [
+        Recording(
+            {name: values[rows] for name, values in sensors.items()},
+            channels,
+            None if actions is None else _actions(actions.only(rows[:-1])),
+            None if labels is None else _label(labels.only(rows)),
+        )
+        for rows in sequences
+    ]
 
+
+def _named(columns: list[Column], ignore: Collection[str]) -> dict[str, Column]:
+    """By heading, whatever its case and spacing."""
+
+    def key(heading: str) -> str:
+        return "_".join(heading.lower().split())
+
+    named: dict[str, Column] = {}
+    for column in columns:
+        if named.setdefault(key(column.name), column) is not column:
+            raise HpomdpError(f"two columns are headed {column.name!r}")
+    for name in ignore:
+        if key(name) not in named:
+            raise HpomdpError(unknown("column", name, named))
+    unwanted = {*map(key, ignore), *_NO_READINGS}
+    return {name: column for name, column in named.items() if name not in unwanted}
+
+
+def _take(columns: dict[str, Column], headings: tuple[str, ...]) -> Column | None:
+    """Remove the columns with these headings, and return the one whose heading comes first."""
+    return next(iter([columns.pop(name) for name in headings if name in columns]), None)
+
+
+def _sensors(columns: dict[str, Column]) -> tuple[dict[str, np.ndarray], tuple[str, ...]]:
+    """A sensor for each column of words and one for all the numbers, and that one's channels."""
     numbers = {name: v for name, column in columns.items() if (v := column.numbers()) is not None}
     sensors = {
         name: np.array(c.words(), object) for name, c in columns.items() if name not in numbers
     }
     if numbers:
         if NUMBERS in sensors:
-            raise HpomdpError(
-                f"beside numbers, a column of words needs a heading other than {NUMBERS!r}"
-            )
+            raise HpomdpError(f"beside numbers, words need a heading other than {NUMBERS!r}")
         sensors[NUMBERS] = np.column_stack(list(numbers.values()))
-    words = {role: column.words() for role, column in roles.items()}
-    return [
-        Recording(
-            {name: values[rows] for name, values in sensors.items()},
-            tuple(numbers),
-            _filled(roles["action"], words["action"], rows[:-1]) if "action" in roles else None,
-            _label([words["label"][row] for row in rows]) if "label" in roles else None,
-        )
-        for rows in _rows_by_sequence(roles.get("sequence"), len(next(iter(sensors.values()))))
-    ]
+    return sensors, tuple(numbers)
+
+
+def _check_order(column: Column, sequences: list[list[int]]) -> None:
+    try:
+        times = column.numbers()
+    except HpomdpError:
+        return  # dates or times of day, in whatever form
+    for rows in sequences if times is not None else ():
+        for step in np.flatnonzero(np.diff(cast(np.ndarray, times)[rows]) < 0):
+            raise HpomdpError(
+                f"line {column.lines[rows[step + 1]]}: {column.name!r} goes back; sort the rows, "
+                "add a `sequence` column, or rename the column if it is a reading"
+            )
 
 
 def _rows_by_sequence(names: Column | None, count: int) -> list[list[int]]:
@@ -127,18 +166,17 @@ def _rows_by_sequence(names: Column | None, count: int) -> list[list[int]]:
     return list(rows.values())
 
 
-def _filled(column: Column, words: list[str | None], rows: list[int]) -> list[str]:
-    for row in rows:
-        if words[row] is None:
-            raise HpomdpError(
-                f"line {column.lines[row]} has no action; only a last step may lack one"
-            )
-    return [str(words[row]) for row in rows]
+def _actions(column: Column) -> list[str]:
+    words = column.words()
+    if None in words:
+        line = column.lines[words.index(None)]
+        raise HpomdpError(f"line {line} has no action; only a last step may lack one")
+    return list(map(str, words))
 
 
-def _label(words: list[str | None]) -> str | None:
+def _label(column: Column) -> str | None:
     """A sequence's label, if its rows agree on one."""
-    labels = set(words) - {None}
+    labels = set(column.words()) - {None}
     return labels.pop() if len(labels) == 1 else None
 
 

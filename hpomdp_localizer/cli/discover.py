@@ -1,0 +1,181 @@
+"""`hpomdp discover`: find the states behind tables of sequences, or the places in bags."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+import click
+
+from hpomdp_localizer.cli.bag_options import bag_options
+from hpomdp_localizer.errors import HpomdpError
+from hpomdp_localizer.files.atomic import replacing
+from hpomdp_localizer.files.outputs import check_picture, refuse_overwriting
+
+if TYPE_CHECKING:
+    from hpomdp_localizer.io.sequences import Recording
+    from hpomdp_localizer.io.wiring import Wiring
+    from hpomdp_localizer.tables.model import Model
+
+_PATH = click.Path(path_type=Path)
+_BAGS = (".mcap", ".db3", ".bag", ".zstd", ".yaml")
+_EMISSIONS = click.Choice(["diagonal", "full", "tied", "categorical"], case_sensitive=False)
+_METHODS = click.Choice(["v-stacs", "stacs"], case_sensitive=False)
+
+
+@click.command()
+@click.argument("data", type=_PATH, nargs=-1, required=True)
+@click.option("--out", type=_PATH, required=True, help="The model file; with --by-label, a folder.")
+@click.option("--method", type=_METHODS, help="Default: v-stacs, the faster.")
+@click.option("--states", type=int, help="Default: as many as BIC chooses.")
+@click.option("--emission", type=_EMISSIONS, help="How numbers are modelled. Default: diagonal.")
+@click.option("--variance-floor", type=float, help="As a share of each channel's variance.")
+@click.option("--places/--no-places", default=None, help="Group the states. Default: for bags.")
+@click.option("--prune", is_flag=True, help="Remove the arcs that the entropic prior drives out.")
+@click.option("--initial", type=_PATH, metavar="MODEL", help="Split this model's states.")
+@click.option("--by-label", is_flag=True, help="One model for each label, to classify with.")
+@click.option("--test", "tests", type=_PATH, multiple=True, help="A table to score or classify.")
+@click.option("--ignore", multiple=True, metavar="COLUMN", help="A column that is no reading.")
+@click.option("--seed", type=click.IntRange(0), default=0)
+@click.option("--picture", type=_PATH, help="BIC, segmentation and graph. Default: OUT_states.png.")
+@click.option("--no-picture", is_flag=True, help="Draw none.")
+@bag_options
+def command(
+    data: tuple[Path, ...],
+    out: Path,
+    initial: Path | None,
+    by_label: bool,
+    tests: tuple[Path, ...],
+    ignore: tuple[str, ...],
+    picture: Path | None,
+    no_picture: bool,
+    wiring: Wiring,
+    **options: Any,
+) -> None:
+    """Discover a model in DATA: bags, or CSV, TSV or npz files of sequences."""
+    options = {name: value for name, value in options.items() if value is not None}
+    bags = [path for path in data if path.is_dir() or path.suffix.lower() in _BAGS]
+    if bags and (len(bags) < len(data) or by_label or tests or ignore):
+        raise HpomdpError("bags do not go with tables, --by-label, --test or --ignore")
+    if by_label and (initial or picture):
+        raise HpomdpError("--by-label does not go with --initial or --picture")
+    inputs = [*data, *tests, *filter(None, [initial]), *_files_of(bags)]
+    if by_label:
+        _classify(*_read(data, tests, ignore), out, inputs, options)
+        return
+
+    picture = (
+        None if no_picture else check_picture(picture or out.parent / f"{out.stem}_states.png")
+    )
+    refuse_overwriting(inputs, [out, picture])
+    scores: list[tuple[int, float]] = []
+    options["on_stage"] = lambda stage: scores.append((stage.model.n_states, stage.bic))
+    with ExitStack() as outputs:
+        file = outputs.enter_context(replacing(out))
+        drawing = picture and outputs.enter_context(replacing(picture))
+        if initial:
+            from hpomdp_localizer.tables.loading import load_model
+
+            options["initial"] = load_model(initial)
+        if bags:
+            from hpomdp_localizer.training.discovery import discover_from_bags
+
+            model, steps = discover_from_bags(bags, wiring, progress=True, **options)
+            held_out: list[Any] = []
+        else:
+            model, steps, held_out = _from_tables(*_read(data, tests, ignore), options)
+        model.save(file)
+        if drawing:
+            from hpomdp_localizer.views.discovery import save_discovery
+
+            save_discovery(drawing, model, steps, scores)
+        click.echo(_summary(model, steps, held_out))
+    click.echo(f"Wrote {out}" + (f" and {picture}" if picture else ""))
+
+
+def _files_of(bags: list[Path]) -> list[Path]:
+    if not bags:
+        return []
+    from hpomdp_localizer.io.bags import bag_files
+
+    return [file for bag in bags for file in bag_files(bag)]
+
+
+def _read(
+    data: tuple[Path, ...], tests: tuple[Path, ...], ignore: tuple[str, ...]
+) -> tuple[list[Recording], list[Recording]]:
+    """The sequences to learn from, and those that are held out."""
+    from hpomdp_localizer.io.sequences import read_sequences
+
+    recordings = read_sequences(data, ignore)
+    tested = read_sequences(tests, ignore, like=recordings[0])
+    click.echo(f"Read {recordings[0].describe()}")
+    return [r for r in recordings if not r.held_out], [r for r in recordings if r.held_out] + tested
+
+
+def _arguments(recordings: list[Recording]) -> dict[str, Any]:
+    actions = [recording.actions for recording in recordings]
+    sequences = [recording.observations for recording in recordings]
+    return {"sequences": sequences, "actions": None if None in actions else actions}
+
+
+def _from_tables(
+    training: list[Recording], held_out: list[Recording], options: dict[str, Any]
+) -> tuple[Model, list[Any], list[Any]]:
+    from hpomdp_localizer.discovery.discover import discover
+
+    model = discover(**_arguments(training), progress=True, **options)
+    seen, unseen = (
+        [model.steps(r.observations, r.actions) for r in part] for part in (training, held_out)
+    )
+    return model, seen, unseen
+
+
+def _summary(model: Model, steps: list[Any], held_out: list[Any]) -> str:
+    places = model.root.children.values()
+    kinds = len({place.horizontal for place in places})
+    lines = [
+        f"{model.n_states} states" + f" in {len(places)} places of {kinds} kinds" * bool(places)
+    ]
+    for name, sequences in ("Training", steps), ("Held out", held_out):
+        if count := sum(map(len, sequences)):
+            score = sum(map(model.log_likelihood, sequences)) / count
+            lines.append(f"{name}: {count} steps, log-likelihood {score:.4f} a step")
+    return "\n".join(lines)
+
+
+def _classify(
+    training: list[Recording],
+    held_out: list[Recording],
+    out: Path,
+    inputs: list[Path],
+    options: dict[str, Any],
+) -> None:
+    from hpomdp_localizer.discovery.classify import train_classifier
+
+    labels = [recording.label for recording in training]
+    if None in labels:
+        raise HpomdpError(
+            "--by-label needs one label for each sequence, in a `label` column or `labels`"
+        )
+    files = {label: out / f"{quote(str(label), safe='')}.npz" for label in labels}
+    refuse_overwriting(inputs, [out, *files.values()])
+    classifier = train_classifier(**_arguments(training), labels=labels, progress=True, **options)
+    guesses = [classifier.classify(r.observations, r.actions) for r in held_out]
+    out.mkdir(exist_ok=True)
+    with ExitStack() as outputs:
+        for label, file in files.items():
+            classifier.models[label].save(outputs.enter_context(replacing(file)))
+
+    right = [guess == r.label for guess, r in zip(guesses, held_out, strict=True) if r.label]
+    for number, (guess, recording) in enumerate(zip(guesses, held_out, strict=True), 1):
+        if guess != recording.label:
+            click.echo(
+                f"Sequence {number}: {guess}"
+                + f", labelled {recording.label}" * bool(recording.label)
+            )
+    if right:
+        click.echo(f"Held out: {sum(right)} of {len(right)} right ({sum(right) / len(right):.1%})")
+    click.echo(f"Wrote {len(files)} models in {out}")

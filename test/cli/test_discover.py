@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from support.bags import write_bag
+from support.known_structures import FOUR, cycle, is_cycle
+
+from hpomdp_localizer import load_model
+from hpomdp_localizer.cli.main import main
+from hpomdp_localizer.robot.opening import open_localizer
+from hpomdp_localizer.sim.example import example_building
+from hpomdp_localizer.sim.simulator import Simulator
+
+
+def discover(*arguments):
+    return CliRunner().invoke(main, ["discover", *map(str, arguments)], catch_exceptions=False)
+
+
+@pytest.fixture
+def table(tmp_path):
+    np.savetxt(tmp_path / "levels.csv", cycle(FOUR, 1500, 0), header="level", comments="")
+    return tmp_path / "levels.csv"
+
+
+@pytest.fixture(scope="module")
+def drive():
+    return list(Simulator(example_building(), seed=0, period=0.4).wander(60))
+
+
+def test_a_table_becomes_a_model_and_a_picture(table, tmp_path):
+    result = discover(table, "--test", table, "--out", tmp_path / "model.npz")
+    assert "4 states" in result.output
+    assert "Held out: 1500 steps" in result.output
+    assert is_cycle(load_model(tmp_path / "model.npz"), FOUR)
+    assert (tmp_path / "model_states.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_labelled_sequences_give_a_model_a_class_within_the_folder(tmp_path):
+    readings = np.vstack([cycle(means, 100, 0) for means in [(0, 5), (20, 25)] * 2])
+    arrays = {"lengths": [100] * 4, "labels": ["low", "../high"] * 2, "is_train": [1, 1, 0, 0]}
+    np.savez(tmp_path / "data.npz", X=readings, **arrays)
+    result = discover(tmp_path / "data.npz", "--by-label", "--out", tmp_path / "classes")
+    assert "2 of 2 right" in result.output
+    assert sorted(path.name for path in (tmp_path / "classes").iterdir()) == [
+        "..%2Fhigh.npz",
+        "low.npz",
+    ]
+
+
+def test_a_bag_becomes_places_in_which_the_localiser_follows_the_robot(drive, tmp_path):
+    write_bag(tmp_path / "bag", drive)
+    assert discover(tmp_path / "bag", "--out", tmp_path / "model.npz").exit_code == 0
+    localizer = open_localizer(tmp_path / "model.npz")
+    estimates = [localizer.update(frame.odometry, frame.scan) for frame in drive]
+    errors = [
+        np.hypot(*np.subtract(e.pose, f.odometry)[:2])
+        for e, f in zip(estimates, drive, strict=True)
+    ]
+    assert np.median(errors) < 1.0
+    assert len({estimate.place for estimate in estimates}) > 2
+    assert not any(estimate.localized for estimate in estimates)
+
+    again = tmp_path / "bag", "--initial", tmp_path / "model.npz", "--no-picture"
+    assert discover(*again, "--out", tmp_path / "split.npz").exit_code == 0
+    assert set(load_model(tmp_path / "split.npz").states) >= set(localizer.model.states)
+
+
+def test_a_parked_robot_is_told_so(drive, tmp_path):
+    write_bag(tmp_path / "bag", drive[:3])
+    assert "discovery needs at least" in discover(tmp_path / "bag", "--out", tmp_path / "m").output
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--out", "levels.csv"], "it is an input"),
+        (["missing.csv", "--out", "m.npz"], "missing.csv: No such file"),
+        (["--out", "m.npz", "--states", "5000"], "from 1 to 1000"),
+        (["--out", "m.npz", "--ignore", "levl"], "did you mean 'level'"),
+        (["--out", "classes", "--by-label"], "one label for each sequence"),
+    ],
+)
+def test_bad_input_gets_one_line_and_leaves_nothing(table, monkeypatch, arguments, cause):
+    monkeypatch.chdir(table.parent)
+    result = discover(table, *arguments)
+    assert result.exit_code == 1
+    assert cause in result.output.splitlines()[-1]
+    assert list(table.parent.iterdir()) == [table]
