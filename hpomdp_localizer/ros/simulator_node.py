@@ -49,7 +49,7 @@ class SimulatorNode(Node):
         self._command, self._commanded_at = (0.0, 0.0, 0.0), -math.inf
         self._drivers = Drivers(self, LIDAR.mount)
         if settings["stamped_cmd_vel"]:
-            self.create_subscription(TwistStamped, "cmd_vel", lambda m: self._obey(m.twist), SENSOR)
+            self.create_subscription(TwistStamped, "cmd_vel", self._obey_stamped, SENSOR)
         else:
             self.create_subscription(Twist, "cmd_vel", self._obey, SENSOR)
         self.create_service(Trigger, "~/carry", self._carry)
@@ -65,6 +65,9 @@ class SimulatorNode(Node):
         if self._robot.time - self._commanded_at > COMMAND_LIFETIME:
             return self._robot.step(0, 0)
         return self._robot.step(*self._command)
+
+    def _obey_stamped(self, command: TwistStamped) -> None:
+        self._obey(command.twist)
 
     def _obey(self, twist: Twist) -> None:
         command = twist.linear.x, twist.angular.z, twist.linear.y

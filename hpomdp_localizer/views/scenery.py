@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -28,7 +29,7 @@ class Scenery:
     outline: Floats  # (n, 3) walls, or the cells of a model that has no map
     doorways: Floats  # (n, 3)
     moves: Floats  # (n, 2, 3) both ends of each lift, stair, or move between cells
-    labels: dict[str, Floats]  # by path, (3,) where a place or a floor has its name
+    labels: Mapping[str, Floats]  # by path, (3,) where a place or a floor has its name
 
     def elevation(self, path: str) -> float:
         """That of the place at `path`, or of the nearest one above it."""
@@ -45,7 +46,8 @@ def scenery_of(localizer: AnyLocalizer) -> Scenery:
 
 
 def _of_building(building: Building) -> Scenery:
-    floors, labels = building.floors, {}
+    floors = building.floors
+    labels: dict[str, Floats] = {}
     for floor in floors:
         centres = _raised(floor.centres, floor)
         labels.update(zip((f"{floor.name}/{name}" for name in floor.places), centres, strict=True))
