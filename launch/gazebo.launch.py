@@ -1,0 +1,49 @@
+"""The localiser and a diff-drive lidar robot in Gazebo, in the example office. Needs ros_gz.
+
+ros2 launch hpomdp_localizer gazebo.launch.py rviz:=true
+"""
+
+from ament_index_python.packages import get_package_share_path
+from launch import LaunchDescription
+from launch.actions import DeclareLaunchArgument, ExecuteProcess, IncludeLaunchDescription, Shutdown
+from launch.conditions import IfCondition
+from launch.substitutions import LaunchConfiguration
+from launch_ros.actions import Node
+
+SHARE = get_package_share_path("hpomdp_localizer")
+
+
+def generate_launch_description():
+    world = str(SHARE / "config/gazebo/office.sdf")
+    return LaunchDescription(
+        [
+            DeclareLaunchArgument(
+                "map",
+                default_value=str(SHARE / "config/office/map.yaml"),
+                description="The office's map, or a model learned on it",
+            ),
+            DeclareLaunchArgument(
+                "search", default_value="true", description="Turn and creep until found"
+            ),
+            DeclareLaunchArgument("gui", default_value="true", description="Show Gazebo's window"),
+            IncludeLaunchDescription(
+                str(SHARE / "launch/localization.launch.py"),
+                launch_arguments={"use_sim_time": "true", "namespace": ""}.items(),
+            ),
+            ExecuteProcess(
+                cmd=["gz", "sim", "-s", "-r", "--headless-rendering", world],
+                additional_env={"GZ_SIM_RESOURCE_PATH": str(SHARE / "config")},
+                output="screen",
+                on_exit=Shutdown(),
+            ),
+            ExecuteProcess(
+                cmd=["gz", "sim", "-g"], condition=IfCondition(LaunchConfiguration("gui"))
+            ),
+            Node(
+                package="ros_gz_bridge",
+                executable="parameter_bridge",
+                parameters=[{"config_file": str(SHARE / "config/gazebo/bridge.yaml")}],
+                output="screen",
+            ),
+        ]
+    )

@@ -1,0 +1,82 @@
+"""The localiser on a robot. The other launch files include this one, and so take its arguments.
+
+ros2 launch hpomdp_localizer localization.launch.py map:=map.yaml
+"""
+
+from ament_index_python.packages import get_package_share_path
+from launch import LaunchDescription
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch.conditions import IfCondition
+from launch.substitutions import LaunchConfiguration
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+
+CONFIG = get_package_share_path("hpomdp_localizer") / "config"
+# Arguments that, when given, override the parameter of the same name in `params_file`.
+OVERRIDES = {
+    "map": (str, "Nav2 map, building file or model; without it, the `map` topic is used"),
+    "use_sim_time": (bool, "Take the time from /clock"),
+    "autostart": (bool, "false: wait for Nav2's lifecycle manager"),
+    "companion": (bool, "Leave the transform to AMCL, and send it `initialpose`"),
+    "search": (bool, "Turn and creep until found"),
+}
+# As in Nav2's bringup, a robot in a namespace has its own frame tree.
+OWN_FRAMES = [("/tf", "tf"), ("/tf_static", "tf_static")]
+SHOWN = ("belief/cells", "display/outline", "display/doorways", "display/belief")
+
+
+def nodes(context):
+    given = {
+        name: ParameterValue(LaunchConfiguration(name), value_type=kind).evaluate(context)
+        for name, (kind, _) in OVERRIDES.items()
+        if context.launch_configurations[name]
+    }
+    parameters = {name: ParameterValue(value) for name, value in given.items()}
+    # Given a file, it stands in for Nav2's map server too, unless AMCL's bringup has one.
+    serves_map = "map" in given and not given.get("companion")
+    name = context.launch_configurations["name"]
+    return [
+        Node(
+            package="hpomdp_localizer",
+            executable="localizer",
+            name=name,
+            namespace=LaunchConfiguration("namespace"),
+            parameters=[LaunchConfiguration("params_file"), parameters],
+            remappings=OWN_FRAMES + ([("~/floor_map", "map")] if serves_map else []),
+            output="screen",
+            on_exit=Shutdown(),
+        ),
+        Node(
+            package="rviz2",
+            executable="rviz2",
+            namespace=LaunchConfiguration("namespace"),
+            arguments=["--display-config", str(CONFIG / "localizer.rviz")],
+            parameters=[{"use_sim_time": given.get("use_sim_time", False)}],
+            remappings=OWN_FRAMES + [(f"hpomdp_localizer/{t}", f"{name}/{t}") for t in SHOWN],
+            condition=IfCondition(LaunchConfiguration("rviz")),
+        ),
+    ]
+
+
+def generate_launch_description():
+    return LaunchDescription(
+        [
+            *(
+                DeclareLaunchArgument(name, default_value="", description=description)
+                for name, (_, description) in OVERRIDES.items()
+            ),
+            DeclareLaunchArgument(
+                "params_file",
+                default_value=str(CONFIG / "localizer.yaml"),
+                description="Parameter file; with name:=amcl, your Nav2 one",
+            ),
+            DeclareLaunchArgument(
+                "name", default_value="hpomdp_localizer", description="The node's name"
+            ),
+            DeclareLaunchArgument(
+                "namespace", default_value="", description="The robot's namespace"
+            ),
+            DeclareLaunchArgument("rviz", default_value="false", description="Start RViz too"),
+            OpaqueFunction(function=nodes),
+        ]
+    )
