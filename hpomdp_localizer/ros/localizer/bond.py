@@ -24,4 +24,7 @@ class Bond(Part):
         bond.heartbeat_period = HEARTBEAT_PERIOD
         bond.heartbeat_timeout = HEARTBEAT_TIMEOUT
         bond.start()
+        # bondpy leaves these with the node, where they would answer the next bond's heartbeats.
+        self.scope.callback(self.node.destroy_subscription, bond.sub)
+        self.scope.callback(self.node.destroy_publisher, bond.pub)
         self.scope.callback(bond.shutdown)
