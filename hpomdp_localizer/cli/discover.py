@@ -63,7 +63,7 @@ def command(
         raise HpomdpError("--by-label does not go with --initial or --picture")
     inputs = [*data, *tests, *filter(None, [initial]), *_files_of(bags)]
     if by_label:
-        _classify(*_read(data, tests, ignore), out, inputs, options)
+        _classify(*_read(data, tests, ignore, options), out, inputs, options)
         return
 
     picture = (
@@ -85,7 +85,7 @@ def command(
             model, steps = discover_from_bags(bags, wiring, progress=True, **options)
             held_out: list[Any] = []
         else:
-            model, steps, held_out = _from_tables(*_read(data, tests, ignore), options)
+            model, steps, held_out = _from_tables(*_read(data, tests, ignore, options), options)
         model.save(file)
         if drawing:
             from hpomdp_localizer.views.discovery import save_discovery
@@ -104,15 +104,22 @@ def _files_of(bags: list[Path]) -> list[Path]:
 
 
 def _read(
-    data: tuple[Path, ...], tests: tuple[Path, ...], ignore: tuple[str, ...]
+    data: tuple[Path, ...],
+    tests: tuple[Path, ...],
+    ignore: tuple[str, ...],
+    options: dict[str, Any],
 ) -> tuple[list[Recording], list[Recording]]:
     """The sequences to learn from, and those that are held out."""
     from hpomdp_localizer.io.sequences import read_sequences
 
     recordings = read_sequences(data, ignore)
-    tested = read_sequences(tests, ignore, like=recordings[0])
+    recordings += [r._replace(held_out=True) for r in read_sequences(tests, ignore, recordings[0])]
+    if options.get("emission") == "categorical":
+        recordings = [recording.as_symbols() for recording in recordings]
     click.echo(f"Read {recordings[0].describe()}")
-    return [r for r in recordings if not r.held_out], [r for r in recordings if r.held_out] + tested
+    if "initial" in options:
+        recordings = [r.for_sensors(options["initial"].sensors) for r in recordings]
+    return [r for r in recordings if not r.held_out], [r for r in recordings if r.held_out]
 
 
 def _arguments(recordings: list[Recording]) -> dict[str, Any]:

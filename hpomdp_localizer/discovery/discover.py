@@ -83,7 +83,7 @@ class Discovery:
             raise HpomdpError("BIC decides how far a given model is split: leave out the size")
         refinement = Refinement(initial, data, self._rng)
         path = self.find_states(data, refinement.path)
-        return self._finished(refinement.model(path), data, path)
+        return self._finished(refinement.model(path), data)
 
     def find_states(self, data: Sequences, start: Ints | None = None) -> Ints:
         """(steps,) the state of each step. States of a path to `start` from are only split."""
@@ -102,7 +102,7 @@ class Discovery:
     def train(self, data: Sequences, path: Ints) -> Model:
         """The model with the states of `path`, flat or in places, trained by Baum-Welch."""
         if not self.places:
-            return self._finished(model_of(data, path), data, path)
+            return self._finished(with_room_for_new_arcs(model_of(data, path), data, path), data)
         places = group_states(data, path)
         if self.states is None:
             copies = separate_look_alikes(data, path, places, self._rng)
@@ -110,15 +110,16 @@ class Discovery:
             path = renumbered(path + len(places) * copies)
             places = visited[np.unique(path, return_index=True)[1]]
         model = replace(assemble(tie_places(data, path, places)), levels=("place", "cell"))
-        return self._finished(model, data, path)
+        return self._finished(with_room_for_new_arcs(model, data, path), data)
 
     @property
     def _rng(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)
 
-    def _finished(self, model: Model, data: Sequences, path: Ints) -> Model:
-        model, score = with_room_for_new_arcs(model, data, path), -np.inf
-        for iteration in iterate(model, data.steps, iterations=_FINAL_ITERATIONS):
+    def _finished(self, model: Model, data: Sequences) -> Model:
+        """After Baum-Welch, which also ends if rounding on wild readings makes it fall."""
+        score = -np.inf
+        for iteration in iterate(model, data.steps, iterations=_FINAL_ITERATIONS, exact=False):
             model, before, score = iteration.model, score, iteration.objective
             if score - before < _CONVERGED * len(data):
                 break

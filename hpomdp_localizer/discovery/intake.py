@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Any, cast
@@ -10,7 +10,8 @@ from typing import Any, cast
 import numpy as np
 
 from hpomdp_localizer.arrays import Floats, Ints
-from hpomdp_localizer.discovery.sequences import Sequences, joined_actions, moments, standardized
+from hpomdp_localizer.discovery.channels import informative, moments, tamed
+from hpomdp_localizer.discovery.sequences import Sequences, joined_actions
 from hpomdp_localizer.errors import HpomdpError, unknown
 from hpomdp_localizer.model.categorical import Categorical
 from hpomdp_localizer.model.emission import Emission
@@ -19,10 +20,11 @@ from hpomdp_localizer.tables.model import Model
 
 EMISSIONS = (*FORMS, "categorical")
 VARIANCE_FLOOR = 1e-3  # of each channel's variance
-PRIOR_READINGS = 0.1  # each density also sees this many readings of the data as a whole
-MAX_CHANNELS = 2_000
+PRIOR_READINGS = 0.1  # each density also sees this much of a reading like the data as a whole
+MAX_CHANNELS = {"diagonal": 2_000, "full": 200, "tied": 200}
 MAX_SYMBOLS = 1_000
 MAX_ACTIONS = 100
+_WILDEST = 1e5  # deviations from the mean: beyond, squares lose the other readings to rounding
 
 
 def take_in(
@@ -33,16 +35,18 @@ def take_in(
     action_names: Sequence[str] = (),
     like: Model | None = None,
 ) -> Sequences:
-    """Check the data, and fit each sensor's one density. A model to be `like` names the sensors,
-    symbols and actions."""
+    """Check the arguments of `discover`, and fit each sensor's one density.
+
+    A model to be `like` fixes the sensors, the symbols and the actions.
+    """
     if emission not in EMISSIONS:
         raise HpomdpError(unknown("emission", emission, EMISSIONS))
     if not 0 < variance_floor <= 1:
         raise HpomdpError("the variance floor is a share of a channel's variance: above 0, up to 1")
-    if is_one_sequence(sequences):
-        sequences, actions = [sequences], None if actions is None else [actions]
+    sequences, actions = _listed(sequences, actions)
     default = next(iter(like.sensors), "observation") if like else "observation"
     parts = [part if isinstance(part, Mapping) else {default: part} for part in sequences]
+    parts = [{name: _values(values) for name, values in part.items()} for part in parts]
     lengths = _lengths(parts)
     numbers, names = joined_actions(actions, lengths, like.actions if like else action_names)
     if len(names) > MAX_ACTIONS:
@@ -59,36 +63,49 @@ def take_in(
     return Sequences(sensors, readings, lengths, numbers, names)
 
 
-def is_one_sequence(data: Any) -> bool:
-    """Whether `data` is a sequence by itself: a mapping, an array, or a list of single values."""
-    if isinstance(data, np.ndarray) and data.dtype != object:
-        return data.ndim < 3
-    if not hasattr(data, "__len__"):
-        raise HpomdpError("give a list of sequences, each an array of steps by channels")
-    return isinstance(data, Mapping) or any(np.isscalar(item) for item in data)
-
-
 def without_redundant_channels(data: Sequences) -> Sequences:
     """Leave out constant channels and copies, which BIC would charge for or count twice."""
     sensors, readings = dict(data.sensors), dict(data.readings)
     for name, sensor in data.sensors.items():
-        if (
-            isinstance(sensor, Gaussian)
-            and len(kept := _informative(readings[name])) < sensor.channels
-        ):
-            readings[name] = readings[name][:, kept]
-            share = (np.asarray(sensor.floor) / moments(data.readings[name])[1])[kept]
-            sensors[name] = _fitted(_unit_gaussian(len(kept), sensor.form), readings[name], share)
+        if isinstance(sensor, Gaussian):
+            kept = informative(readings[name])
+            if len(kept) < sensor.channels:
+                sensors[name], readings[name] = _marginal(sensor, kept), readings[name][:, kept]
     return replace(data, sensors=sensors, readings=readings)
 
 
-def _informative(readings: Floats) -> Ints:
-    scores = standardized(readings)
-    products = scores.T @ scores
-    norms = np.sqrt(products.diagonal())
-    copies = np.triu(np.abs(products) > (1 - 1e-9) * np.outer(norms, norms), 1).any(axis=0)
-    kept = np.flatnonzero((norms > 0) & ~copies)
-    return kept if len(kept) else np.array([0])
+def _marginal(sensor: Gaussian, channels: Ints) -> Gaussian:
+    covariances = sensor.covariances[..., channels]
+    if sensor.form != "diagonal":
+        covariances = covariances[..., channels, :]
+    floor = np.asarray(sensor.floor)[channels]
+    marginal = Gaussian(sensor.means[:, channels], covariances, sensor.form, floor)
+    return marginal.with_prior(sensor.prior.weight if sensor.prior else 0)
+
+
+def _listed(sequences: Any, actions: Any) -> tuple[list[Any], Any]:
+    """A mapping, an array of steps, or a list of single values is one sequence by itself."""
+    if not isinstance(sequences, Iterable):
+        raise HpomdpError("give a list of sequences, each an array of steps by channels")
+    if hasattr(sequences, "__array__") and np.asarray(sequences).dtype != object:
+        alone = np.ndim(sequences) < 3
+    elif not (alone := isinstance(sequences, Mapping)):
+        sequences = list(sequences)
+        alone = any(map(np.isscalar, sequences))
+    if alone:
+        return [sequences], None if actions is None else [actions]
+    return list(sequences), actions
+
+
+def _values(values: Any) -> Any:
+    """One sensor's values in one sequence, as a list or an array with no needless axis."""
+    if hasattr(values, "__array__"):
+        array = np.asarray(values)
+        if array.ndim and array.dtype.kind != "c":
+            return array[:, 0] if array.shape[1:] == (1,) else array
+    elif isinstance(values, Iterable):
+        return list(values)
+    raise HpomdpError("a sequence is an array of steps by channels of real numbers, or a list")
 
 
 def _lengths(parts: list[Mapping[str, Any]]) -> Ints:
@@ -109,14 +126,16 @@ def _lengths(parts: list[Mapping[str, Any]]) -> Ints:
 
 def _blank(values: Sequence[Any], emission: str) -> Emission:
     """An emission that can encode `values`: words are symbols, and numbers are as asked."""
-    values = [part if isinstance(part, str | list) else np.asarray(part) for part in values]
     given = (value for value in chain(*values) if not _is_gap(value))
     first = next(given, None)
     if first is None:
         raise HpomdpError("a sensor has no readings, only gaps")
     if emission != "categorical" and not isinstance(first, str):
-        if np.size(first) > MAX_CHANNELS or not np.size(first) or np.ndim(first) > 1:
-            raise HpomdpError(f"a sequence is steps by channels, with 1 to {MAX_CHANNELS} channels")
+        most = MAX_CHANNELS[emission]
+        if not 0 < np.size(first) <= most or np.ndim(first) > 1:
+            raise HpomdpError(
+                f"a sequence is steps by channels, and {emission} Gaussians take 1 to {most}"
+            )
         return _unit_gaussian(np.size(first), cast(Form, emission))
     if np.size(first) > 1:
         raise HpomdpError("categorical sequences have one symbol a step")
@@ -151,19 +170,25 @@ def _even_categorical(symbols: Sequence[str]) -> Categorical:
 
 def _encoded(sensor: Emission, number: int, values: Any) -> np.ndarray:
     try:
-        return sensor.encode(np.asarray(values) if hasattr(values, "__array__") else values)
+        return sensor.encode(values)
     except HpomdpError as error:
         raise HpomdpError(f"sequence {number}: {error}") from error
 
 
-def _fitted(sensor: Emission, readings: np.ndarray, floor_share: float | Floats) -> Emission:
+def _fitted(sensor: Emission, readings: np.ndarray, floor_share: float) -> Emission:
     """The one density of all `readings`, which is also the prior of every density made from it."""
+    weight = PRIOR_READINGS
     if isinstance(sensor, Gaussian):
         if np.isnan(readings).all():
             raise HpomdpError("a sensor has no readings, only gaps")
+        given, readings = readings, tamed(readings)
         mean, variance = moments(readings)
+        for value in given[np.abs(given - mean) > _WILDEST * np.sqrt(variance)]:
+            raise HpomdpError(
+                f"the reading {value:g} dwarfs the others; if it is none, leave a gap"
+            )
         sensor = _independent(mean, variance, sensor.form, floor_share * variance)
+        weight *= min(floor_share / VARIANCE_FLOOR, 1)  # or it would be a floor of its own
     else:
-        sensor = sensor.with_prior(PRIOR_READINGS)  # a symbol that is never seen stays possible
-    sensor = sensor.maximize(sensor.collect(readings, np.ones((len(readings), 1))))
-    return sensor.with_prior(PRIOR_READINGS)
+        sensor = sensor.with_prior(weight)  # a symbol that is never seen stays possible
+    return sensor.maximize(sensor.collect(readings, np.ones((len(readings), 1)))).with_prior(weight)

@@ -18,7 +18,7 @@ from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.model.emission import Emission
 from hpomdp_localizer.tables.model import Model
 
-_PRIOR_VISITS = 0.1  # what the given model's tables and densities count for, in each leaf
+_PRIOR_VISITS = 1.0  # what the given model's tables and densities count for, in each leaf
 
 
 class Refinement:
@@ -29,10 +29,10 @@ class Refinement:
             raise HpomdpError(
                 f"the model has {initial.n_states} leaves; splitting takes {MAX_STATES}"
             )
-        self._initial, self._data = initial, data
         # The data may well be impossible under a model that merges two places.
-        lenient = replace(initial, carried_off=max(initial.carried_off, 1 / (len(data) + 1)))
-        self._leaves, score = path_of(lenient, data.steps)
+        initial = replace(initial, carried_off=max(initial.carried_off, 1 / (len(data) + 1)))
+        self._initial, self._data = initial, data
+        self._leaves, score = path_of(initial, data.steps)
         if not np.isfinite(score):
             raise HpomdpError("the data hold a reading that no state of the model can give")
         self._places = np.array([path.rpartition("/")[0] or path for path in initial.states])
@@ -46,6 +46,8 @@ class Refinement:
         initial = self._initial
         origins, copies, path = self._leaves_for(path)
         paths, split_off = self._paths(origins, copies)
+        if len(paths) == initial.n_states:  # nothing was split, so all its ties can stay
+            return initial.with_prior(_PRIOR_VISITS)
         shares = 1 / np.bincount(origins)[origins]
         counts = _PRIOR_VISITS * _transitions(initial)[:, origins[:, None], origins] * shares
         counts[:, : path.max() + 1, : path.max() + 1] += arc_counts(self._data, path)
@@ -58,7 +60,8 @@ class Refinement:
             model, initial.poses[order], initial.spreads[order], initial.elevations[order]
         )
         levels = (*initial.levels, *["heading"] * bool(initial.headings))
-        return replace(model, levels=levels, robot=initial.robot)
+        model = replace(model, levels=levels, carried_off=initial.carried_off, robot=initial.robot)
+        return model.with_prior(_PRIOR_VISITS)
 
     def _leaves_for(self, path: Ints) -> tuple[Ints, Ints, Ints]:
         """Each new leaf's given leaf and copy of its place, and `path` through the new leaves.

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from hpomdp_localizer.arrays import Floats, Ints, Mask
+from hpomdp_localizer.discovery.channels import standardized
 from hpomdp_localizer.errors import HpomdpError, unknown
 from hpomdp_localizer.model.emission import Emission
 from hpomdp_localizer.tables.model import Model
@@ -80,23 +81,6 @@ class Sequences:
         readings = {name: values[steps] for name, values in self.readings.items()}
         lengths = np.array([len(steps)])
         return replace(self, readings=readings, lengths=lengths, actions=self.actions[steps])
-
-
-def standardized(readings: Floats) -> Floats:
-    """Each channel with mean 0 and variance 1. Gaps and constant channels are 0."""
-    mean, variance = moments(readings)
-    return np.nan_to_num(readings - mean) / np.sqrt(variance)
-
-
-def moments(readings: Floats) -> tuple[Floats, Floats]:
-    """Each channel's mean and variance, leaving out gaps. A constant channel gets variance 1."""
-    given = np.ma.masked_invalid(readings)
-    varies = (given.max(axis=0) > given.min(axis=0)).filled(False)
-    variance = given.var(axis=0).filled(0)
-    if (varies & (variance < np.finfo(float).tiny ** 0.5)).any():
-        raise HpomdpError("a channel varies by too little for floating point; rescale it")
-    mean = np.where(varies, given.mean(axis=0).filled(0), given.max(axis=0).filled(0))
-    return mean, np.where(varies, variance, 1.0)
 
 
 def joined_actions(

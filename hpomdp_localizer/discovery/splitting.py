@@ -21,6 +21,7 @@ from hpomdp_localizer.tables.model import Model
 _MAX_ITERATIONS = 30
 _SCOUTING_ITERATIONS = 3  # after these, only the best trials go on
 _FINALISTS = 2
+_FEW = 0.03  # of the steps: setting so few apart by their arcs is cheap, and leads nowhere
 _CONVERGED = 0.1  # nats gained in an iteration
 
 
@@ -67,7 +68,7 @@ class Splitter:
         parent = Densities.of(model, self._data, state, steps)
         guesses = _contextual_guesses(self._data.features[steps], self._rng)
         guesses.append(_later_halves(arcs))
-        guesses += [g for g in arcs.guesses(self._rng, 1) if 1 < g.sum() < len(steps) - 1]
+        guesses += [g for g in arcs.guesses(self._rng, 1) if _FEW < g.mean() < 1 - _FEW]
         trials = _Trials(parent, arcs, guesses, self._data.parameter_cost)
         trials.train(_SCOUTING_ITERATIONS, self._soft)
         trials.keep(np.argsort(-trials.best_paths()[1], kind="stable")[:_FINALISTS])
@@ -88,7 +89,7 @@ class _Trials:
         self._children = parent.take(np.zeros(2 * len(guesses), int))
         self._weights = soft_start(guesses)
         self._counts = arcs.counts_of(self._weights)
-        self._likelihoods = np.zeros(self._weights.shape)
+        self._likelihoods: Floats = np.zeros(self._weights.shape)
         self._scores: Floats = np.full(len(guesses), -np.inf)
 
     def train(self, iterations: int, soft: bool) -> None:

@@ -93,7 +93,7 @@ class Search:
     def _baum_welch(self, path: Ints) -> tuple[Model, Ints, float]:
         model, score = model_of(self._data, path), -np.inf
         settled = _SETTLED * bic_penalty(model, self._data, path) / model.n_states
-        for iteration in iterate(model, self._data.steps, iterations=_EM_ITERATIONS):
+        for iteration in iterate(model, self._data.steps, iterations=_EM_ITERATIONS, exact=False):
             model, before, score = iteration.model, score, iteration.log_likelihood
             if score - before < settled:
                 break

@@ -35,9 +35,32 @@ class Recording(NamedTuple):
     label: str | None = None
     held_out: bool = False
 
+    def as_symbols(self) -> Recording:
+        """With each channel of numbers as a categorical sensor."""
+        observations = dict(self.observations)
+        columns = (
+            np.reshape(observations.pop(NUMBERS), (-1, len(self.channels))).T
+            if self.channels
+            else ()
+        )
+        for name, column in zip(self.channels, columns, strict=True):
+            name = NUMBERS if self.channels == ("1",) else name
+            observations[name] = [_symbol(value) for value in column.tolist()]
+        return self._replace(observations=observations, channels=())
+
+    def for_sensors(self, sensors: Collection[str]) -> Recording:
+        """With the numbers under the name of the one of `sensors` that no column is named for."""
+        unmatched = [name for name in sensors if name not in self.observations]
+        if NUMBERS in sensors or len(unmatched) != 1:
+            return self
+        items = self.observations.items()
+        return self._replace(
+            observations={unmatched[0] if n == NUMBERS else n: v for n, v in items}
+        )
+
     def describe(self) -> str:
         """Which columns were taken for what."""
-        symbols = [name for name in self.observations if name != NUMBERS]
+        symbols = [name for name in self.observations if name != NUMBERS or not self.channels]
         parts = {"channels": self.channels, "symbols": symbols}
         named = [
             f"{kind} {shorten(', '.join(names), 200)}" for kind, names in parts.items() if names
@@ -65,6 +88,12 @@ def read_sequences(
         except OSError as error:
             raise HpomdpError(f"{path}: {error.strerror or error}") from error
     return recordings
+
+
+def _symbol(value: Any) -> str | None:
+    if not isinstance(value, float):
+        return str(value)
+    return None if np.isnan(value) else f"{value:.15g}"
 
 
 def _like(recording: Recording, first: Recording) -> Recording:

@@ -39,6 +39,7 @@ ROBOT: dict[str, Any] = {
         },
     },
     "sensors": {"ranges": {"sectors": 16, "log": True}},
+    "schematic": True,  # the layout is drifting odometry, and no map to drive on
 }
 VARIANCE_FLOOR = 0.25  # wide, as a state has few scans, and the next drive passes by other poses
 PATCH = 2.0  # metres: by default, a state for each such square and quarter turn driven through

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from hpomdp_localizer.arrays import Floats
-from hpomdp_localizer.discovery.sequences import standardized
+from hpomdp_localizer.discovery.channels import standardized
 from hpomdp_localizer.tables.model import Model
 from hpomdp_localizer.tables.steps import TableSteps
 from hpomdp_localizer.views.graph_layout import graph_layout

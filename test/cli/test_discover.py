@@ -4,8 +4,9 @@ from click.testing import CliRunner
 from support.bags import write_bag
 from support.known_structures import FOUR, cycle, is_cycle
 
-from hpomdp_localizer import load_model
+from hpomdp_localizer import Model, load_model
 from hpomdp_localizer.cli.main import main
+from hpomdp_localizer.model.gaussian import Gaussian
 from hpomdp_localizer.robot.opening import open_localizer
 from hpomdp_localizer.sim.example import example_building
 from hpomdp_localizer.sim.simulator import Simulator
@@ -32,6 +33,21 @@ def test_a_table_becomes_a_model_and_a_picture(table, tmp_path):
     assert "Held out: 1500 steps" in result.output
     assert is_cycle(load_model(tmp_path / "model.npz"), FOUR)
     assert (tmp_path / "model_states.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_numbers_are_read_as_symbols_if_asked(tmp_path):
+    (tmp_path / "codes.tsv").write_text("1\n2\n3\n" * 50)
+    discover(tmp_path / "codes.tsv", "--emission", "categorical", "--out", tmp_path / "m.npz")
+    assert len(set(load_model(tmp_path / "m.npz").most_likely_path([1, 2, 3]).states)) == 3
+
+
+def test_a_table_splits_a_model_whose_sensor_has_another_name(table, tmp_path):
+    sensors = {"height": Gaussian([[2.0], [8.0], [14.0]], np.ones((3, 1)))}
+    Model.flat(np.full((3, 3), 1 / 3), sensors).save(tmp_path / "given.npz")
+    discover(
+        table, "--initial", tmp_path / "given.npz", "--no-picture", "--out", tmp_path / "m.npz"
+    )
+    assert load_model(tmp_path / "m.npz").states == ["0", "1", "1.2", "2"]
 
 
 def test_labelled_sequences_give_a_model_a_class_within_the_folder(tmp_path):

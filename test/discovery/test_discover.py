@@ -119,6 +119,17 @@ def test_degenerate_data_give_a_sound_model(method, sequences, options):
     assert np.isfinite(model.log_likelihood(model.sample(20, seed=0).observations))
 
 
+def test_one_wild_reading_does_not_hide_the_states():
+    readings = two_channels()
+    readings[500] = -9999
+    assert discover(readings).n_states == 5
+
+
+def test_a_lower_floor_separates_states_that_are_close_for_their_channel():
+    readings = cycle((0, 1000, 1006), 3000, 0)
+    assert is_cycle(discover(readings, variance_floor=1e-7), (0, 1000, 1006))
+
+
 def test_a_move_that_the_data_lack_stays_possible():
     assert np.isfinite(discover(list("abc" * 50)).log_likelihood(list("cba")))
 
@@ -143,6 +154,7 @@ def test_a_sample_of_the_result_has_the_same_structure():
         ([np.ones((0, 2))], {}, "sequence 0 is empty"),
         ([np.ones((5, 2)), np.ones((5, 3))], {}, "sequence 1: each reading must be 2"),
         ([[1.0, np.inf]], {}, "infinite"),
+        ([[*range(200), 1e12]], {}, "1e.12 dwarfs the others"),
         ([np.full((5, 2), np.nan)], {}, "only gaps"),
         ([[1.0, 2.0]], {"states": 3}, "3 states need as many steps"),
         ([[1.0, 2.0]], {"states": 0}, "whole number"),

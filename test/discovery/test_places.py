@@ -6,6 +6,8 @@ from support.known_structures import FOUR, corridor_ring, cycle, matches_ring
 
 from hpomdp_localizer import HpomdpError, Model, discover, load_model
 from hpomdp_localizer.discovery.assembly import Blueprint, assemble
+from hpomdp_localizer.discovery.intake import take_in
+from hpomdp_localizer.discovery.refining import Refinement
 from hpomdp_localizer.discovery.tying import distance
 from hpomdp_localizer.files.shipped import shipped
 from hpomdp_localizer.model.gaussian import Gaussian
@@ -83,6 +85,19 @@ def test_a_written_model_that_is_right_is_not_split(name):
     assert model.n_states == written.n_states
     assert model.poses == pytest.approx(written.poses, nan_ok=True)
     assert model.log_likelihood(*sample[:2]) >= written.log_likelihood(*sample[:2]) - 5
+
+
+def test_headings_become_a_level_when_a_model_that_has_them_is_split():
+    written = load_model(shipped("three_floors.yaml"))
+    sample = written.sample(300, seed=0)
+    data = take_in(sample.observations, sample.actions, like=written)
+    refinement = Refinement(written, data, np.random.default_rng(0))
+    path = refinement.path.copy()
+    path[np.flatnonzero(path == np.bincount(path).argmax())[::2]] = path.max() + 1
+    model = refinement.model(path)
+    assert (model.n_states, model.levels[-1]) == (written.n_states + 1, "heading")
+    assert {*map(tuple, model.poses.round(6))} == {*map(tuple, written.poses.round(6))}
+    assert model.log_likelihood(*sample[:2]) > written.log_likelihood(*sample[:2]) - 5
 
 
 def test_a_given_model_must_know_the_actions():

@@ -1,0 +1,51 @@
+"""The scale of each channel of (steps, channels) readings, so that their units do not matter."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from hpomdp_localizer.arrays import Floats, Ints
+from hpomdp_localizer.errors import HpomdpError
+
+_TAILS = (0.01, 0.99)
+_WILD = 3.0  # times the range between the tails, beyond them
+_LEAST_RANGE = 1e-100  # squares of much less are not numbers
+
+
+def tamed(readings: Floats) -> Floats:
+    """With wild readings pulled in, so that one spike does not set a channel's scale."""
+    readings = readings.copy()
+    for channel in readings.T:
+        if len(given := channel[~np.isnan(channel)]):
+            low, high = np.quantile(given, _TAILS, method="nearest")
+            if high > low:
+                channel.clip(low - _WILD * (high - low), high + _WILD * (high - low), out=channel)
+    return readings
+
+
+def moments(readings: Floats) -> tuple[Floats, Floats]:
+    """Each channel's mean and variance, leaving out gaps. A constant channel gets variance 1."""
+    given = np.ma.masked_invalid(readings)
+    highest = given.max(axis=0).filled(0)
+    extent = highest - given.min(axis=0).filled(0)
+    if ((extent > 0) & (extent < _LEAST_RANGE)).any():
+        raise HpomdpError("a channel varies by too little for floating point; rescale it")
+    mean = np.where(extent > 0, given.mean(axis=0).filled(0), highest)
+    return mean, np.where(extent > 0, given.var(axis=0).filled(1), 1.0)
+
+
+def standardized(readings: Floats) -> Floats:
+    """Each channel, tamed, with mean 0 and variance 1. Gaps and constant channels are 0."""
+    readings = tamed(readings)
+    mean, variance = moments(readings)
+    return np.nan_to_num(readings - mean) / np.sqrt(variance)
+
+
+def informative(readings: Floats) -> Ints:
+    """The channels that vary and are no copy of an earlier one, in any units; or else the first."""
+    scores = standardized(readings)
+    products = scores.T @ scores
+    norms = np.sqrt(products.diagonal())
+    copies = np.triu(np.abs(products) > (1 - 1e-9) * np.outer(norms, norms), 1).any(axis=0)
+    kept = np.flatnonzero((norms > 0) & ~copies)
+    return kept if len(kept) else np.array([0])
