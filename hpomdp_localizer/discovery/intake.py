@@ -88,7 +88,7 @@ def _listed(sequences: Any, actions: Any) -> tuple[list[Any], Any]:
     if not isinstance(sequences, Iterable):
         raise HpomdpError("give a list of sequences, each an array of steps by channels")
     if hasattr(sequences, "__array__") and np.asarray(sequences).dtype != object:
-        alone = np.ndim(sequences) < 3
+        alone = np.asarray(sequences).ndim < 3
     elif not (alone := isinstance(sequences, Mapping)):
         sequences = list(sequences)
         alone = any(map(np.isscalar, sequences))

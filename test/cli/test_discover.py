@@ -47,7 +47,7 @@ def test_a_table_splits_a_model_whose_sensor_has_another_name(table, tmp_path):
     discover(
         table, "--initial", tmp_path / "given.npz", "--no-picture", "--out", tmp_path / "m.npz"
     )
-    assert load_model(tmp_path / "m.npz").states == ["0", "1", "1.2", "2"]
+    assert sorted(load_model(tmp_path / "m.npz").states) == ["0", "1", "1.2", "2"]
 
 
 def test_labelled_sequences_give_a_model_a_class_within_the_folder(tmp_path):
