@@ -3,6 +3,10 @@
 ros2 launch hpomdp_localizer localization.launch.py map:=map.yaml
 """
 
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+import yaml
 from ament_index_python.packages import get_package_share_path
 from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
@@ -25,6 +29,16 @@ OWN_FRAMES = [("/tf", "tf"), ("/tf_static", "tf_static")]
 SHOWN = ("belief/cells", "display/outline", "display/doorways", "display/belief")
 
 
+def params_files(path, name, namespace):
+    """A Nav2 file has its nodes at the top, where ROS does not look for one in a namespace."""
+    sections = yaml.safe_load(Path(path).read_bytes()) if namespace else None
+    if name not in (sections or {}):
+        return [path]
+    with NamedTemporaryFile("w", prefix="launch_params_", delete=False) as file:
+        yaml.safe_dump({"/**": sections[name]}, file)
+    return [path, file.name]
+
+
 def nodes(context):
     given = {
         name: ParameterValue(LaunchConfiguration(name), value_type=kind).evaluate(context)
@@ -34,14 +48,16 @@ def nodes(context):
     parameters = {name: ParameterValue(value) for name, value in given.items()}
     # Given a file, it stands in for Nav2's map server too, unless AMCL's bringup has one.
     serves_map = "map" in given and not given.get("companion")
-    name = context.launch_configurations["name"]
+    path, name, namespace = map(
+        context.launch_configurations.get, ("params_file", "name", "namespace")
+    )
     return [
         Node(
             package="hpomdp_localizer",
             executable="localizer",
             name=name,
-            namespace=LaunchConfiguration("namespace"),
-            parameters=[LaunchConfiguration("params_file"), parameters],
+            namespace=namespace,
+            parameters=[*params_files(path, name, namespace), parameters],
             remappings=OWN_FRAMES + ([("~/floor_map", "map")] if serves_map else []),
             output="screen",
             on_exit=Shutdown(),
@@ -49,7 +65,7 @@ def nodes(context):
         Node(
             package="rviz2",
             executable="rviz2",
-            namespace=LaunchConfiguration("namespace"),
+            namespace=namespace,
             arguments=["--display-config", str(CONFIG / "localizer.rviz")],
             parameters=[{"use_sim_time": given.get("use_sim_time", False)}],
             remappings=OWN_FRAMES + [(f"hpomdp_localizer/{t}", f"{name}/{t}") for t in SHOWN],
