@@ -14,9 +14,9 @@ from hpomdp_localizer.grid.view import View
 CARRIED_OFF = 1e-4  # the odds, at each step, that the root finishes and the robot starts anywhere
 STEP_NATS = 4.0  # what the motion's own uncertainty takes from even a perfect fit
 SLACK = 0.3  # nats a ray by which a view may fit worse than usual, and raise no doubt
+PATIENCE = 3.0  # nats
 ADAPTING = 0.1  # the weight of each step in what is usual
 WORST_USUAL = 3.0  # so that a robot which fits nowhere goes on searching
-SWEEP_EARLY = 2.0  # nats
 
 
 class Doubt(NamedTuple):
@@ -36,7 +36,7 @@ class Doubt(NamedTuple):
 
     def calls_for_sweep(self, leaves: int) -> bool:
         """A larger building gives each leaf less of the odds, and so takes more doubt."""
-        return self.nats > math.log(leaves) - SWEEP_EARLY
+        return self.nats > math.log(leaves) + PATIENCE
 
     def odds_of_being_carried(self) -> float:
         """At this step or, unweighed so far, at those that raised the doubt. At most even."""

@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.grid.lattice import HEADINGS
-from hpomdp_localizer.grid.matching import log_likelihoods
+from hpomdp_localizer.grid.matching import log_likelihoods, log_perfect_fit
 from hpomdp_localizer.grid.model import GridModel
-from hpomdp_localizer.grid.screening import screen, tests_of
+from hpomdp_localizer.grid.screening import screen
 from hpomdp_localizer.grid.steps import Step
 from hpomdp_localizer.grid.transitions import Rows
-from hpomdp_localizer.grid.view import NO_RAYS, RETURNED, View
+from hpomdp_localizer.grid.view import NO_RAYS, View
 
-MOST_CELLS = 80_000  # that stay live after one step: 5,000 square metres
+MARGIN = 1e-5  # leaves that look less likely than this, next to the best, are skipped
+SWEEP_MARGIN = 1e-7  # the same for the first look at many cells
+FEW_CELLS = 400
 MOST_MATCHES = 1_500_000  # leaves times rays; more than this and the rough likelihood serves
 _BLIND = View(NO_RAYS, 0.0)
+
+Hint = tuple[Floats, Ints]  # log-likelihoods, the best 0, and each cell's position among them
 
 
 class Weighed(NamedTuple):
@@ -30,61 +33,87 @@ class Weighed(NamedTuple):
     log_perfect: float  # the most that any leaf could have had
 
 
+class _Prior(NamedTuple):
+    """A level for every leaf of each cell, plus a value for each leaf of the first cells."""
+
+    cells: Ints
+    rows: Floats
+    levels: Floats
+    slots: Ints
+
+
 def weigh(
     model: GridModel,
     predicted: Rows,
     levels: Floats | None,
     step: Step,
-    margin: float,
+    exact: bool = False,
     best: bool = False,
 ) -> Weighed:
-    """Screen the `predicted` leaves, then match the view to those that pass.
+    """Screen the `predicted` leaves, unless `exact`, then match the view to those that pass.
 
     `levels`, (states,), adds that much prior to every leaf of each place, so that all places with
-    any are swept. Leaves that look less than `margin` times as likely as the best are skipped.
+    any are swept.
     """
-    lattice, (rays, weight) = model.lattice, step.view or _BLIND
-    cells, rows = predicted
+    view, hints = step.view or _BLIND, _hints(model, step)
+    prior = _prior(model, predicted, levels, hints, best)
+    asked = np.arange(len(prior.cells))
+    if len(asked) > FEW_CELLS and len(view.rays) and not exact:
+        # Most of what passes the screen fails the match: find the rest before adding neighbours.
+        leaves, priors, logs, _ = _screen_and_match(model, prior, asked, view, SWEEP_MARGIN, 0)
+        joint = priors * np.exp(logs - logs.max())
+        asked = np.flatnonzero(
+            np.isin(prior.cells, leaves[joint > MARGIN * joint.max()] // HEADINGS)
+        )
+    weighed = _screen_and_match(model, prior, asked, view, 0.0 if exact else MARGIN, 1)
+    for table, zones in hints:
+        hint = table[zones[weighed.leaves // HEADINGS]]
+        weighed.priors[:] /= np.exp(hint)
+        weighed.log_likelihoods[:] += hint
+    return weighed
+
+
+def _prior(
+    model: GridModel, predicted: Rows, levels: Floats | None, hints: list[Hint], best: bool
+) -> _Prior:
+    """What is screened by: the prior, times the likelihood of the `hints`."""
+    cells, rows, slots = predicted
     if levels is None:
         level = np.zeros(len(cells))
     else:
-        swept = levels[lattice.places] > 0
+        swept = (levels > 0)[model.lattice.places]
         swept[cells] = False
         cells = np.concatenate([cells, np.flatnonzero(swept)], dtype=np.int32)
-        level = levels[lattice.places[cells]]
-        if best:  # `screen` adds the two, and only the greater should count
+        level = levels[model.lattice.places[cells]]
+        if best:  # the two are added, and only the greater should count
             rows = np.maximum(rows - level[: len(rows), None], 0).astype(np.float32)
-
-    hints = _hints(model, step)
     if hints:
         factors = np.exp(sum(table[zones[cells]] for table, zones in hints))
         rows, level = rows * factors[: len(rows), None].astype(np.float32), level * factors
-    leaves, priors, logs, seeds = screen(
-        cells, rows, level, tests_of(rays), weight, model.sight.ranges, margin, MOST_CELLS
-    )
+    return _Prior(cells, rows, level, slots)
 
-    log_perfect = weight * _log_perfect_fit(model, rays)
-    if 0 < len(leaves) * len(rays) <= MOST_MATCHES:
-        logs = log_likelihoods(
-            leaves, seeds, rays, weight, model.range_noise, model.clutter, lattice, model.sight
-        )
-    else:
-        logs += log_perfect
-    for table, zones in hints:
-        hint = table[zones[leaves // HEADINGS]]
-        priors, logs = priors / np.exp(hint), logs + hint
+
+def _screen_and_match(
+    model: GridModel, prior: _Prior, asked: Ints, view: View, margin: float, reach: int
+) -> Weighed:
+    (cells, rows, levels, slots), (rays, weight) = prior, view
+    lattice, sight = model.lattice, model.sight
+    leaves, priors, rough, seeds = screen(
+        cells, rows, levels, asked, rays, weight, sight.ranges, margin, reach, lattice, slots
+    )
+    log_perfect = weight * log_perfect_fit(rays, model.range_noise[0])
+    if not len(rays) or (margin and len(leaves) * len(rays) > MOST_MATCHES):
+        return Weighed(leaves, priors, rough + log_perfect, log_perfect)
+    logs = log_likelihoods(
+        leaves, seeds, rays, weight, model.range_noise, model.clutter, lattice, sight
+    )
     return Weighed(leaves, priors, logs, log_perfect)
 
 
-def _hints(model: GridModel, step: Step) -> list[tuple[Floats, Ints]]:
-    """Evidence that ignores the heading: log-likelihoods, best at 0, and each cell's entry."""
+def _hints(model: GridModel, step: Step) -> list[Hint]:
+    """Evidence that ignores the heading."""
     hints = [] if step.cue is None else [(np.log(step.cue), model.lattice.places)]
     for name, reading in (step.readings or {}).items():
         table = model.fingerprints[name].log_likelihoods(reading)
         hints.append((table - table.max(), model.fingerprints[name].zones))
     return hints
-
-
-def _log_perfect_fit(model: GridModel, rays: Floats) -> float:
-    peak = 2 / (math.pi * math.sqrt(3) * model.range_noise[0])
-    return float(rays[:, RETURNED].sum()) * math.log(peak)

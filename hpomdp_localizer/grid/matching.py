@@ -24,6 +24,7 @@ CLUTTER_RANGE = 2.0  # metres: the mean range of a ray that is cut short
 RUN_WIDTH = 0.25  # radians: the mean width of a run of rays in one hidden state
 GONE = 0.02  # the share of rays that pass something which is no longer there
 GONE_DENSITY = 0.05  # a metre, of where such a ray ends
+GONE_UNSEEN = 0.2  # the probability that it finds nothing
 PAST = 0.15  # metres beyond the longest expected range at which a ray has passed something
 
 WIDEST_PULL = 0.25  # metres: how far off a ray may be and still pull, when a fit begins
@@ -34,6 +35,7 @@ HEADING_LEEWAY = 2.5 * HEADING_STEP  # how far a leaf's fit may turn from where 
 # The rows of a probe: each ray's end in the robot's frame, 1 if it has one, and, at the last pose
 # probed, its metres from the nearest surface with their slopes in x, y and yaw.
 _X, _Y, _ENDS, _MISS, _BY_X, _BY_Y, _BY_YAW = range(7)
+_PEAK = 2 / (math.pi * math.sqrt(3))  # of Student's t with three degrees of freedom
 _LANES = 8  # a probe is padded to a multiple of this, so that all its loops are vector code
 f32, u32 = np.float32, np.uint32
 
@@ -218,7 +220,7 @@ def _clutter_chain(rays: Rays) -> Floats:
 def _log_density(
     rays: Rays, chain: Floats, misses: Floats, overshoots: Floats, noise: float, clutter: float
 ) -> float:
-    peak, width = 2 / (math.pi * math.sqrt(3) * noise), 3 * noise**2
+    peak, width = _PEAK / noise, 3 * noise**2
     clear, cut, gone = 1 - clutter - GONE, clutter, GONE
     for ray in range(np.uint64(len(rays))):
         same = chain[ray, 0]
@@ -228,12 +230,25 @@ def _log_density(
         passed = overshoots[ray] > PAST
         if rays[ray, RETURNED]:
             on_surface = peak * (width / (width + misses[ray] ** 2)) ** 2
-            clear *= (0.1 if passed else 1.0) * on_surface + STRAY_DENSITY
+            clear *= on_surface + STRAY_DENSITY
             cut *= 0.0 if passed else chain[ray, 1]
             gone *= on_surface / 2 + GONE_DENSITY if passed else 0.0
         else:
-            clear, cut, gone = clear * (DROPOUT if passed else 1.0), cut * DROPOUT, gone * 0.5
+            clear, cut, gone = (
+                clear * (DROPOUT if passed else 1.0),
+                cut * DROPOUT,
+                gone * GONE_UNSEEN,
+            )
     return math.log(clear + cut + gone)
+
+
+@njit(cache=True)
+def log_perfect_fit(rays: Rays, noise: float) -> float:
+    """The log-density of `rays` if each that returned were to end exactly on a surface."""
+    returned = 0.0
+    for ray in rays:
+        returned += ray[RETURNED]
+    return returned * math.log(_PEAK / noise)
 
 
 @njit(cache=True)

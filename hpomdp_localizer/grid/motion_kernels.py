@@ -14,21 +14,27 @@ from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.grid.lattice import CELL_SIZE, HEADING_STEP, HEADINGS, Lattice
 from hpomdp_localizer.grid.motion import MISHAP_NOISE, MISHAP_PROBABILITY, REVERSAL_PROBABILITY
 
-NARROWEST = 0.42  # cells or headings; sampling a narrower Gaussian would lose small motions
+NARROWEST = 0.42  # cells or headings: the least deviation that a kernel has
 TAILS = 3.0  # deviations at which a Gaussian is cut off
 WIDEST = 12.0  # cells; a step vaguer than this is as good as being carried off
 
 
 @njit(cache=True, fastmath=True)
 def _sample_gaussian(mean: float, deviation: float, weights: Floats) -> int:
-    """Fill `weights` with a Gaussian at consecutive integers, and return the first of them."""
+    """Fill `weights` with a Gaussian at consecutive integers, and return the first of them.
+
+    Samples of a narrow one lean to the nearest integer; a tilt gives them their mean back, so that
+    motion smaller than a cell or a heading is not lost.
+    """
     first = math.floor(mean + 1 - len(weights) / 2)
-    total = 0.0
+    total = lean = square = 0.0
     for at in range(len(weights)):
-        weights[at] = math.exp(-0.5 * ((first + at - mean) / deviation) ** 2)
-        total += weights[at]
+        off = first + at - mean
+        weights[at] = weight = math.exp(-0.5 * (off / deviation) ** 2)
+        total, lean, square = total + weight, lean + weight * off, square + weight * off * off
+    tilt = -lean / square
     for at in range(len(weights)):
-        weights[at] /= total
+        weights[at] *= max(1 + tilt * (first + at - mean), 0.0) / (total + tilt * lean)
     return first
 
 

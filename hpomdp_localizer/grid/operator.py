@@ -1,11 +1,14 @@
 """The operator of grid leaves: what the filter, the smoother and EM see of a map.
 
-It is exact but for three savings, all of which `exact` turns off:
+It is exact but for three savings and one caution, all of which `exact` turns off:
 
 - Each step drops its least likely leaves, at most TOLERANCE of the belief in all.
-- Leaves are screened by a rough likelihood before the exact one is worked out.
+- Leaves are screened by a rough likelihood before the exact one is worked out (see `evidence`).
 - Being carried off is not weighed at each step, which would take a sweep of the whole building,
   but only when the live leaves have given reason to doubt them (see `doubt`).
+- Slight evidence between rival poses is ignored (see `ties`).
+
+Probability that is spread evenly over a place is taken to stay so when the robot moves.
 """
 
 from __future__ import annotations
@@ -18,17 +21,18 @@ from typing import NamedTuple
 import numpy as np
 
 from hpomdp_localizer.arrays import Floats, Ints
+from hpomdp_localizer.grid import ties
 from hpomdp_localizer.grid.counts import GridCounts
 from hpomdp_localizer.grid.doubt import CARRIED_OFF, Doubt
 from hpomdp_localizer.grid.evidence import Weighed, weigh
 from hpomdp_localizer.grid.lattice import HEADINGS
 from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.grid.steps import GridBelief, Step
-from hpomdp_localizer.grid.transitions import Transitions
+from hpomdp_localizer.grid.transitions import Rows, Transitions
 from hpomdp_localizer.model.operator import Block
 
-TOLERANCE = 1e-5
-NEGLIGIBLE = 1e-7  # of the likeliest leaf: motion and screening pass over anything less
+TOLERANCE = 1e-4
+NEGLIGIBLE = 1e-7  # motion passes over any smaller share of the belief
 
 
 class _Trail(NamedTuple):
@@ -135,22 +139,20 @@ class GridOperator:
         predicted = self._transitions.forward(belief, step, self._negligible, best)
         doubt = belief.doubt
         if belief.spread is None and not self._exact:
-            weighed = weigh(self.model, predicted, None, step, self._negligible)
-            outcome = self._update(weighed, doubt, 0.0)
+            weighed = weigh(self.model, predicted, None, step)
+            outcome = self._update(weighed, doubt, 0.0, predicted if step.view else None)
             doubt = doubt.after(weighed.log_perfect - outcome.log_evidence, step.view)
             if not doubt.calls_for_sweep(self._leaves):
                 return outcome._replace(belief=outcome.belief._replace(doubt=doubt))
         carried = belief.doubt.odds_of_being_carried()
         spread = carried * self._shares + (0.0 if belief.spread is None else belief.spread)
-        weighed = weigh(
-            self.model, predicted, spread * self._per_leaf, step, self._negligible, best
-        )
+        weighed = weigh(self.model, predicted, spread * self._per_leaf, step, self._exact, best)
         return self._update(weighed, doubt.settled(), carried)
 
     def _coast(self, belief: GridBelief, step: Step, best: bool) -> _Outcome:
         """A step with no evidence but a cue, under which a spread stays a spread."""
         predicted = self._transitions.forward(belief, step, self._negligible, best)
-        weighed = weigh(self.model, predicted, None, step, self._negligible)
+        weighed = weigh(self.model, predicted, None, step, self._exact)
         (leaves, live, _, doubt), (gains, _, _), log_live = self._update(weighed, belief.doubt, 0.0)
         cue = np.ones_like(self._shares) if step.cue is None else step.cue
         spread = cue * (
@@ -168,8 +170,10 @@ class GridOperator:
             math.log(total / (1 + CARRIED_OFF)),
         )
 
-    def _update(self, weighed: Weighed, doubt: Doubt, carried: float) -> _Outcome:
-        """Bayes' rule, and pruning."""
+    def _update(
+        self, weighed: Weighed, doubt: Doubt, carried: float, rivals: Rows | None = None
+    ) -> _Outcome:
+        """Bayes' rule, and pruning. Ties are kept between the hills of `rivals`, if given."""
         leaves, priors, log_likelihoods, _ = weighed
         if not len(leaves):  # the odometry has driven every live leaf into a wall
             return _Outcome(
@@ -177,6 +181,8 @@ class GridOperator:
             )
         top = log_likelihoods.max()
         gains = np.exp(log_likelihoods - top)
+        if rivals and len(rivals.cells) <= ties.MOST_CELLS:
+            ties.even_out(*rivals, self.model.lattice, leaves, priors, gains, ties.INDIFFERENCE)
         joint = priors * gains
         kept = self._worth_keeping(joint, joint.sum())
         joint = joint[kept]

@@ -13,9 +13,9 @@ from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.grid.lattice import HEADING_STEP, HEADINGS, Lattice
 from hpomdp_localizer.maps.building import Building, Link
 
-LIFT_RIDE = 0.9  # the probability that a robot which waits in a lift is taken to another floor
-STAIRS_RIDE = 0.1  # the same, for each step on the stairs
-UNSEEN_RIDE = 1e-3  # the same, for each step in a lift where the robot was not seen to wait
+# A robot that waits in a lift may end at any of its stops. At other times:
+STAIRS_RIDE = 0.1  # the probability of changing floors, at each step on the stairs
+UNSEEN_RIDE = 1e-3  # and at each step in a lift where the robot was not seen to wait
 
 
 class Arcs(NamedTuple):
@@ -28,7 +28,8 @@ class Arcs(NamedTuple):
 
 def default_rides(link: Link) -> Floats:
     """(stops, stops) where a ride from each stop ends, with staying on the diagonal."""
-    stops, ride = len(link.stops), LIFT_RIDE if link.kind == "lift" else STAIRS_RIDE
+    stops = len(link.stops)
+    ride = 1 - 1 / stops if link.kind == "lift" else STAIRS_RIDE
     return np.where(np.eye(stops, dtype=bool), 1 - ride, ride / max(stops - 1, 1))
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from numba import njit
 
 from hpomdp_localizer.arrays import Bytes, Floats, Ints
-from hpomdp_localizer.grid.lattice import HEADING_STEP, HEADINGS
+from hpomdp_localizer.grid.lattice import HEADING_STEP, HEADINGS, Lattice
 from hpomdp_localizer.grid.survey import FARTHEST
 from hpomdp_localizer.grid.view import BEARING, RANGE, RETURNED, Rays
 
@@ -20,11 +20,12 @@ MAX_RAYS = 85  # so that the costs of a leaf add up in one byte
 NATS_PER_COST = 1.3
 TOLERANCE = 0.08  # metres
 NEARBY = 2.5  # metres within which people and furniture often cut a ray short
+MOST_CELLS = 80_000  # that pass at one step, which is 5,000 square metres: the best are taken
 GROUP = 4  # neighbouring headings that share one scan match
 
 
 @njit(cache=True)
-def tests_of(rays: Rays) -> Bytes:
+def _tests(rays: Rays) -> Bytes:
     """(rays, 5) direction, coded range plus and minus tolerance, costs of being short and long."""
     tests = np.empty((len(rays), 5), np.uint8)
     for ray in range(len(rays)):
@@ -63,64 +64,146 @@ def _add_up_costs(ranges: Bytes, cell: int, tests: Bytes, doubled: Bytes, costs:
 
 
 @njit(cache=True, fastmath=True)
-def screen(
+def _promising(
     cells: Ints,
     rows: Floats,
     levels: Floats,
+    asked: Ints,
     tests: Bytes,
-    weight: float,
+    likelihoods: Floats,
     ranges: Bytes,
     margin: float,
-    most_cells: int,
-) -> tuple[Ints, Floats, Floats, Bytes]:
-    """The leaves whose prior times rough likelihood is at least `margin` times the best.
-
-    The prior of `cells[i]` is `levels[i]` at every heading, plus `rows[i]` where there is one.
-    Returns the leaves, their priors, their rough log-likelihoods, and the heading from which to
-    match each. Of more than `most_cells` cells, the best are kept.
-    """
-    nats = -NATS_PER_COST * weight
-    likelihoods = np.empty(256)
-    for cost in range(256):
-        likelihoods[cost] = likelihoods[cost - 1] * math.exp(nats) if cost else 1.0
+) -> tuple[Ints, Bytes, Floats]:
+    """Those `asked` that come within `margin` of the best before them, their costs and scores."""
     doubled, costs = np.empty(4 * HEADINGS, np.uint8), np.empty(HEADINGS, np.uint8)
-    peaks, top = np.zeros(len(cells)), 0.0
-    for at in range(len(cells)):
-        prior = np.float32(0)
-        if at < len(rows):
-            for heading in range(HEADINGS):
-                prior += rows[at, heading]
-        if prior + levels[at] <= margin * top:
+    found, scores = np.empty(len(asked), np.int64), np.empty(len(asked))
+    kept = np.empty((len(asked), HEADINGS), np.uint8)  # only the pages written take memory
+    count, top = 0, 0.0
+    for at in asked:
+        moved = np.float32(0)
+        for heading in range(HEADINGS if at < len(rows) else 0):
+            moved += rows[at, heading]
+        if moved + levels[at] <= margin * top:
             continue  # not even a perfect fit would save it
         _add_up_costs(ranges, cells[at], tests, doubled, costs)
         lowest = np.uint8(255)
         for heading in range(HEADINGS):
             lowest = min(lowest, costs[heading])
-        peak = (prior + levels[at]) * likelihoods[lowest]
-        if at < len(rows) and peak > margin * top:
-            peak = 0.0
+        score = (moved + levels[at]) * likelihoods[lowest]
+        if moved > 0 and score > margin * top:
+            score = levels[at] * likelihoods[lowest]
             for heading in range(HEADINGS):
-                peak = max(peak, (rows[at, heading] + levels[at]) * likelihoods[costs[heading]])
-        peaks[at], top = peak, max(top, peak)
+                score = max(score, (rows[at, heading] + levels[at]) * likelihoods[costs[heading]])
+        if score > margin * top:
+            for heading in range(HEADINGS):
+                kept[count, heading] = costs[heading]
+            found[count], scores[count], top = at, score, max(top, score)
+            count += 1
+    return found[:count], kept[:count], scores[:count]
 
+
+@njit(cache=True)
+def _share_with_neighbours(
+    cells: Ints,
+    found: Ints,
+    costs: Bytes,
+    scores: Floats,
+    threshold: float,
+    reach: int,
+    lattice: Lattice,
+    slots: Ints,
+) -> tuple[Ints, Bytes]:
+    """Give each of `cells` the lowest costs among the found ones round it that pass `threshold`.
+
+    A leaf's window reaches into the next cell, so the match of a neighbour is nearly its own.
+    """
+    index, sites, _ = lattice
+    for at in range(len(cells)):
+        slots[cells[at]] = at
+    shared = np.empty((min((2 * reach + 1) ** 2 * len(found), len(cells)), HEADINGS), np.uint8)
+    reached, places = np.empty(len(shared), np.int64), np.full(len(cells), -1, np.int32)
+    count = 0
+    for source in range(len(found)):
+        floor, row, column = sites[cells[found[source]]]
+        for near_row in range(max(row - reach, 0), min(row + reach + 1, index.shape[1])):
+            for near_column in range(
+                max(column - reach, 0), min(column + reach + 1, index.shape[2])
+            ):
+                near = index[floor, near_row, near_column]
+                if scores[source] <= threshold or near < 0 or slots[near] < 0:
+                    continue
+                if places[slots[near]] < 0:
+                    places[slots[near]], reached[count], shared[count] = count, slots[near], 255
+                    count += 1
+                target = places[slots[near]]
+                for heading in range(HEADINGS):
+                    shared[target, heading] = min(shared[target, heading], costs[source, heading])
+    for cell in cells:
+        slots[cell] = -1
+    return reached[:count], shared[:count]
+
+
+@njit(cache=True, fastmath=True)
+def screen(
+    cells: Ints,
+    rows: Floats,
+    levels: Floats,
+    asked: Ints,
+    rays: Rays,
+    weight: float,
+    ranges: Bytes,
+    margin: float,
+    reach: int,
+    lattice: Lattice,
+    slots: Ints,
+) -> tuple[Ints, Floats, Floats, Bytes]:
+    """The leaves whose prior times rough likelihood is at least `margin` times the best.
+
+    The prior of `cells[i]` is `levels[i]` at every heading, plus `rows[i]` where there is one.
+    Only the positions `asked` are tested, and each answers for the cells within `reach` of it.
+    Returns the leaves, their priors, their rough log-likelihoods, and the heading from which to
+    match each. `slots` is scratch, -1 for every cell.
+    """
+    nats = -NATS_PER_COST * weight
+    likelihoods, each = np.ones(256), math.exp(nats)
+    for cost in range(1, 256):
+        likelihoods[cost] = likelihoods[cost - 1] * each
+    found, costs, scores = _promising(
+        cells, rows, levels, asked, _tests(rays), likelihoods, ranges, margin
+    )
+    top = 0.0
+    for score in scores:
+        top = max(top, score)
     threshold = margin * top
-    while (peaks > threshold).sum() > most_cells and threshold < top / 2:
+    while (
+        len(scores) > MOST_CELLS and threshold < top / 2 and _above(scores, threshold) > MOST_CELLS
+    ):
         threshold = max(2 * threshold, 1e-300)
-    passed = np.flatnonzero(peaks > threshold)[:most_cells]
-    leaves = np.empty(len(passed) * HEADINGS, np.int32)
+    reached, costs = _share_with_neighbours(
+        cells, found, costs, scores, threshold, reach, lattice, slots
+    )
+
+    leaves = np.empty(len(reached) * HEADINGS, np.int32)
     priors, rough = np.empty(len(leaves)), np.empty(len(leaves))
     seeds = np.empty(len(leaves), np.uint8)
     count = 0
-    for at in passed:
-        _add_up_costs(ranges, cells[at], tests, doubled, costs)
+    for slot, at in enumerate(reached):
         for heading in range(HEADINGS):
             prior = levels[at] + (rows[at, heading] if at < len(rows) else 0.0)
-            if prior * likelihoods[costs[heading]] > threshold:
+            if prior * likelihoods[costs[slot, heading]] > threshold:
                 first = heading - heading % GROUP
                 seed = first + GROUP // 2
                 for other in range(first, first + GROUP):
-                    seed = other if costs[other] < costs[seed] else seed
+                    seed = other if costs[slot, other] < costs[slot, seed] else seed
                 leaves[count], seeds[count] = cells[at] * HEADINGS + heading, seed
-                priors[count], rough[count] = prior, nats * costs[heading]
+                priors[count], rough[count] = prior, nats * costs[slot, heading]
                 count += 1
     return leaves[:count], priors[:count], rough[:count], seeds[:count]
+
+
+@njit(cache=True)
+def _above(scores: Floats, threshold: float) -> int:
+    count = 0
+    for score in scores:
+        count += score > threshold
+    return count

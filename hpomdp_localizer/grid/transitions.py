@@ -2,16 +2,34 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.grid.lattice import HEADINGS
 from hpomdp_localizer.grid.model import GridModel
+from hpomdp_localizer.grid.motion import Move
 from hpomdp_localizer.grid.motion_kernels import shift, turn
 from hpomdp_localizer.grid.rides import Rides
 from hpomdp_localizer.grid.steps import GridBelief, Step
 
-Rows = tuple[Ints, Floats]  # some cells, and a value for each heading in each: (cells, HEADINGS)
+
+class Rows(NamedTuple):
+    """Values on some leaves, laid out by cell."""
+
+    cells: Ints
+    values: Floats  # (cells, HEADINGS) float32
+    slots: Ints  # scratch with which kernels find a cell's row: -1 for every cell of the lattice
+
+    def at(self, leaves: Ints) -> Floats:
+        """The value of each of `leaves`, or 0."""
+        self.slots[self.cells] = np.arange(len(self.cells))
+        slots = self.slots[leaves // HEADINGS]
+        self.slots[self.cells] = -1
+        values = np.zeros(len(leaves))
+        values[slots >= 0] = self.values[slots[slots >= 0], leaves[slots >= 0] % HEADINGS]
+        return values
 
 
 class Transitions:
@@ -29,64 +47,52 @@ class Transitions:
             origins, leaves, probabilities = self._rides.arcs(leaves, step.waited)
             values = values[origins] * probabilities
         if step.motion is None:
-            return as_rows(leaves, values, best)
-        x, y, yaw, position_deviation, heading_deviation = self._model.motion.expect(step.motion)
-        cells, rows = shift(
-            leaves, values, x, y, position_deviation, *self._ground(), negligible, False, best
-        )
-        turn(rows, yaw, heading_deviation, False, best)
-        return cells, rows
+            return self._as_rows(leaves, values, best)
+        move = self._model.motion.expect(step.motion)
+        rows = self._shift(leaves, values, move, negligible, False, best)
+        turn(rows.values, move.yaw, move.heading_deviation, False, best)
+        return rows
 
     def backward(
         self, leaves: Ints, values: Floats, step: Step, earlier: Ints, best: bool
     ) -> Floats:
         """For each of the `earlier` leaves, the expected value of the leaf that it leads to."""
         scale = values.max(initial=0.0) or 1.0  # the kernels work in single precision
-        cells, rows = as_rows(leaves, values / scale, best)
+        rows = self._as_rows(leaves, values / scale, best)
         if step.motion is not None:
-            x, y, yaw, position_deviation, heading_deviation = self._model.motion.expect(
-                step.motion
-            )
-            turn(rows, yaw, heading_deviation, True, best)
-            at, headings = np.nonzero(rows)
-            leaves, values = cells[at] * HEADINGS + headings, rows[at, headings].astype(float)
-            cells, rows = shift(
-                leaves.astype(np.int32),
-                values,
-                x,
-                y,
-                position_deviation,
-                *self._ground(),
-                0.0,
-                True,
-                best,
+            move = self._model.motion.expect(step.motion)
+            turn(rows.values, move.yaw, move.heading_deviation, True, best)
+            at, headings = np.nonzero(rows.values)
+            leaves = (rows.cells[at] * HEADINGS + headings).astype(np.int32)
+            rows = self._shift(
+                leaves, rows.values[at, headings].astype(float), move, 0.0, True, best
             )
         if not self._may_ride(earlier, step):
-            return scale * self._look_up(cells, rows, earlier)
+            return scale * rows.at(earlier)
         origins, arrivals, probabilities = self._rides.arcs(earlier, step.waited)
         expected = np.zeros(len(earlier))
-        ahead = probabilities * self._look_up(cells, rows, arrivals)
-        (np.maximum if best else np.add).at(expected, origins, ahead)
+        (np.maximum if best else np.add).at(expected, origins, probabilities * rows.at(arrivals))
         return scale * expected
 
     def _may_ride(self, leaves: Ints, step: Step) -> bool:
         return (step.waited or step.motion is not None) and self._rides.possible(leaves)
 
-    def _ground(self) -> tuple:
-        return self._model.lattice, self._model.passable, self._slots
+    def _shift(
+        self,
+        leaves: Ints,
+        values: Floats,
+        move: Move,
+        negligible: float,
+        backwards: bool,
+        best: bool,
+    ) -> Rows:
+        way = move.x, move.y, move.position_deviation
+        ground = self._model.lattice, self._model.passable, self._slots
+        return Rows(*shift(leaves, values, *way, *ground, negligible, backwards, best), self._slots)
 
-    def _look_up(self, cells: Ints, rows: Floats, leaves: Ints) -> Floats:
-        self._slots[cells] = np.arange(len(cells))
-        slots = self._slots[leaves // HEADINGS]
-        self._slots[cells] = -1
-        values = np.zeros(len(leaves))
-        values[slots >= 0] = rows[slots[slots >= 0], leaves[slots >= 0] % HEADINGS]
-        return values
-
-
-def as_rows(leaves: Ints, values: Floats, best: bool = False) -> Rows:
-    """Values on leaves, which may repeat, laid out by cell."""
-    cells, slots = np.unique(leaves // HEADINGS, return_inverse=True)
-    rows = np.zeros((len(cells), HEADINGS), np.float32)
-    (np.maximum if best else np.add).at(rows, (slots, leaves % HEADINGS), values.astype(np.float32))
-    return cells, rows
+    def _as_rows(self, leaves: Ints, values: Floats, best: bool) -> Rows:
+        cells, slots = np.unique(leaves // HEADINGS, return_inverse=True)
+        rows = np.zeros((len(cells), HEADINGS), np.float32)
+        combine = np.maximum if best else np.add  # leaves may repeat
+        combine.at(rows, (slots, leaves % HEADINGS), values.astype(np.float32))
+        return Rows(cells, rows, self._slots)

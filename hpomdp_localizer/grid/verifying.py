@@ -21,6 +21,7 @@ LEAST_NOISE = 0.05  # metres: a learned noise may be less, but look-alikes fit n
 HIT = 0.7  # it ends on a surface
 CLOSE = -0.6  # near one
 OPEN = 0.1  # it finds nothing, and the map has nothing within its reach
+MISSING = -1.0  # it finds nothing where the map has a surface, which may be glass or dark
 THROUGH = -4.5  # it ends nowhere, beyond what should have stopped it
 SHORT_NEARBY = -0.3  # it ends in the open, as on a person
 SHORT_FAR = -2.5  # likewise, but farther off than people usually hide much
@@ -36,7 +37,7 @@ def fit_log_odds(
     for ray in range(len(rays)):
         passed = overshoots[ray] > PAST
         if not rays[ray, RETURNED]:
-            total += 0.0 if passed else OPEN  # glass and dark walls return nothing too
+            total += MISSING if passed else OPEN
         elif misses[ray] < HIT_MISS * noise:
             total += HIT
         elif passed:

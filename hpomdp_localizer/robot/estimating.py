@@ -10,7 +10,9 @@ from hpomdp_localizer.grid.modes import Mode
 from hpomdp_localizer.robot.estimate import Estimate, Hypothesis
 from hpomdp_localizer.robot.pacing import IDLE, Tick
 from hpomdp_localizer.robot.tracking import Track
-from hpomdp_localizer.robot.trust import Trust
+from hpomdp_localizer.robot.trust import Trust, Verdict
+
+HELD = 0.8  # the share of the belief from which a mode is more than the first among rivals
 
 
 class Estimator:
@@ -18,7 +20,7 @@ class Estimator:
 
     def __init__(self, model: GridModel, leader: Mode):
         self.trust = Trust()
-        self.verdict = 0.0, False  # of the last step: its view's log-odds, and whether it jumped
+        self.verdict = Verdict()  # of the last step
         self._model = model
         self._track = Track(model, leader)
         self._tick = IDLE
@@ -35,9 +37,14 @@ class Estimator:
         track, self._tick = self._track, tick
         pose, covariance, place = track.follow(tick.motion, tick.change, tick.rays)
         if tick.step is not None:
-            view, trusted = tick.step.view, self.trust.localized and not track.jumped
-            self.verdict = track.fit_log_odds(view, trusted) if view else 0.0, track.jumped
-            self.trust = self.trust.after(*self.verdict, track.mode.probability)
+            view, jumped = tick.step.view, track.jumped
+            self.verdict = Verdict(
+                track.fit_log_odds(view, self.trust.localized and not jumped) if view else 0.0,
+                track.mode.probability,
+                jumped,
+                overthrew=jumped and view is not None and self.verdict.probability > HELD,
+            )
+            self.trust = self.trust.after(self.verdict)
         confidence = self.trust.confidence(track.mode.probability)
         return Estimate(pose, covariance, place, confidence, self.trust.localized)
 

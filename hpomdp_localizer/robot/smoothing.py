@@ -42,11 +42,10 @@ def smoothed_estimates(
 
     # Later views vouch for a pose as well as earlier ones do, unless the path jumps between them.
     hindsight, trust, jumped = {}, Trust(), False
-    for number in reversed(range(len(steps))):
-        probability = leaders[number].probability
-        trust = trust.after(verdicts[number][0], jumped, probability)
-        hindsight[number] = trust.confidence(probability), trust.localized
-        jumped = verdicts[number][1]
+    for number, verdict in reversed(list(enumerate(verdicts))):
+        trust = trust.after(verdict._replace(jumped=jumped, overthrew=jumped))
+        hindsight[number] = trust.confidence(verdict.probability), trust.localized
+        jumped = verdict.jumped
     for at, (estimate, number) in enumerate(zip(estimates, step_numbers, strict=True)):
         confidence, localized = hindsight.get(number, (0.0, False))
         estimates[at] = estimate._replace(

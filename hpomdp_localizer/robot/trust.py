@@ -9,10 +9,19 @@ SURE, STILL_SURE = 0.99, 0.9  # the probability that makes a robot localized, an
 MOST_CREDIT = 10.0  # log-odds; little enough that two bad views end it
 MOST_DEBT = -30.0  # after long not fitting, as on a wrong map, a short match is not believed
 WORST_VIEW = -7.0  # one view may be blocked altogether
-AFTER_JUMP = -4.0  # a pose that replaces another must earn its trust
+AFTER_OVERTHROW = -4.0  # a pose that comes from nowhere must earn its trust
 # `localized` is wary, for it must hold on a wrong map too. `confidence` is meant as a probability,
 # so it reads the same record with the offset and scale that calibrate it on real drives.
 CALIBRATION_OFFSET, CALIBRATION_SCALE = 14.0, 3.0
+
+
+class Verdict(NamedTuple):
+    """What one filter step says of the leading pose."""
+
+    fit: float = 0.0  # its view's log-odds that the pose is right
+    probability: float = 0.0  # the share of the belief that the pose holds
+    jumped: bool = False  # it is not where the last leader has moved to
+    overthrew: bool = False  # and that one had held the belief until this view
 
 
 class Trust(NamedTuple):
@@ -21,12 +30,12 @@ class Trust(NamedTuple):
     log_odds: float = 0.0
     localized: bool = False
 
-    def after(self, fit: float, jumped: bool, probability: float) -> Trust:
-        """Add a view's log-odds, at a pose that holds `probability` of the belief."""
-        before = min(self.log_odds, AFTER_JUMP) if jumped else self.log_odds
-        log_odds = min(max(before + max(fit, WORST_VIEW), MOST_DEBT), MOST_CREDIT)
-        needed = STILL_SURE if self.localized and not jumped else SURE
-        return Trust(log_odds, probability * _logistic(log_odds) >= needed)
+    def after(self, verdict: Verdict) -> Trust:
+        """A rival that has kept up with the leader has fitted as well, and inherits the record."""
+        before = min(self.log_odds, AFTER_OVERTHROW) if verdict.overthrew else self.log_odds
+        log_odds = min(max(before + max(verdict.fit, WORST_VIEW), MOST_DEBT), MOST_CREDIT)
+        needed = STILL_SURE if self.localized and not verdict.jumped else SURE
+        return Trust(log_odds, verdict.probability * _logistic(log_odds) >= needed)
 
     def confidence(self, probability: float) -> float:
         """How likely it is that a pose which holds `probability` of the belief is right."""
