@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+from scipy import ndimage
+from support.worlds import two_rooms
+
+from hpomdp_localizer import HpomdpError
+from hpomdp_localizer.grid import compiling
+from hpomdp_localizer.grid.lattice import HEADING_STEP, HEADINGS
+from hpomdp_localizer.grid.survey import BORDER, CODED_RANGES, DISTANCE_UNIT, survey_floor
+from hpomdp_localizer.sim.simulator import Lidar, Simulator
+
+
+def test_the_ranges_of_a_cell_hold_what_a_lidar_at_its_centre_sees():
+    model = two_rooms()
+    origin, lidar = model.building.floors[0].map.origin, Lidar(beams=HEADINGS, noise=0)
+    inside = []
+    for cell in model.lattice.at(0, np.array([[1.5, 1.5], [4.0, 2.0], [3.2, 1.2]])):
+        x, y = origin.apply(model.lattice.centres(np.array([cell])))[0]
+        scan = Simulator(model.building, (x, y, 0.0), lidar=lidar).scan()
+        seen = np.roll(scan.ranges, round(scan.angle_min / HEADING_STEP))
+        shortest, longest = CODED_RANGES[model.sight.ranges[cell]]
+        inside += list((shortest - 0.05 <= seen) & (seen <= longest + 0.05))
+        assert np.median(longest - shortest) < 0.4
+    assert np.mean(inside) > 0.99
+
+
+def test_the_distance_field_is_euclidean():
+    occupied = np.random.default_rng(0).random((40, 60)) < 0.004
+    survey = survey_floor(~occupied, occupied, np.where(occupied, -1, 0).astype(np.int16), 0.05)
+    metres = survey["distances"][BORDER:-BORDER, BORDER:-BORDER] * DISTANCE_UNIT
+    expected = np.minimum(0.05 * ndimage.distance_transform_edt(~occupied), 255 * DISTANCE_UNIT)
+    np.testing.assert_allclose(metres, expected, atol=DISTANCE_UNIT)
+
+
+def test_a_building_past_the_limit_is_refused(monkeypatch):
+    building = two_rooms().building
+    monkeypatch.setattr(compiling, "MAX_AREA", 10)
+    with pytest.raises(HpomdpError, match="m2 of floor; the limit is 10"):
+        compiling.compile_building(building)

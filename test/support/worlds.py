@@ -1,0 +1,74 @@
+"""Small buildings, each with one difficulty, and a way to drive a localiser through them."""
+
+import math
+from dataclasses import replace
+from functools import cache
+
+from hpomdp_localizer.geometry import Pose, wrap
+from hpomdp_localizer.grid.model import GridModel
+from hpomdp_localizer.maps.building import Building, Link, Stop
+from hpomdp_localizer.maps.loading import building_from_map
+from hpomdp_localizer.robot.pacing import Pacer
+from hpomdp_localizer.sim.example import example_building
+from hpomdp_localizer.sim.plan import Box, Plan, enclosure, wall
+
+LIFT = Pose(1.0, 1.0, 0.0)
+
+
+def building_of(*boxes):
+    return building_from_map(Plan(boxes).draw())
+
+
+@cache
+def office():
+    return GridModel(example_building())
+
+
+@cache
+def two_rooms():
+    """5 x 3 m, with a door in the wall between."""
+    boxes = *enclosure(5, 3), *wall(2, 0, 2, 3, 1.0), Box(4.2, 2.2, 5, 3), Box(0, 2.5, 0.6, 3)
+    return GridModel(building_of(*boxes))
+
+
+@cache
+def twin_corridors(apart):
+    """Two corridors, alike to the pixel, with a solid block between them."""
+
+    def corridor(y):
+        niches = Box(3, y, 4, y + 0.5), Box(7, y + 1.6, 7.6, y + 2), Box(11, y, 11.4, y + 0.7)
+        return Box(0, y, 0.6, y + 0.8), *niches
+
+    between = Box(0, 2, 16, apart)
+    edges = Box(0, -0.3, 16, 0), Box(0, apart + 2, 16, apart + 2.3)
+    return GridModel(
+        building_of(*enclosure(16, apart + 2), between, *edges, *corridor(0), *corridor(apart))
+    )
+
+
+@cache
+def identical_floors(ride=LIFT):
+    """`two_rooms` twice, with a lift in the smaller room. It arrives upstairs at `ride`."""
+    ground = two_rooms().building.floors[0]
+    floors = ground, replace(ground, name="first", elevation=3.0)
+    lift = Link("lift", "lift", (Stop(0, LIFT), Stop(1, ride)), radius=0.7)
+    return GridModel(Building(floors, (lift,)))
+
+
+def follow(localizer, snapshots):
+    """Each snapshot with the localiser's estimate at it."""
+    return [(shot, localizer.update(shot.odometry, shot.scan)) for shot in snapshots]
+
+
+def steps_of(model, snapshots):
+    pacer = Pacer(model)
+    ticks = (pacer.pace(shot.odometry, shot.scan, {}) for shot in snapshots)
+    return [tick.step for tick in ticks if tick.step]
+
+
+def metres_off(shot, estimate):
+    return math.dist(shot.pose[:2], estimate.pose[:2])
+
+
+def radians_off(shot, estimate):
+    return abs(wrap(shot.pose.yaw - estimate.pose.yaw))
