@@ -35,11 +35,8 @@ class GridModel:
         self.changes = tuple(changes) or (np.empty((0, 3), np.int32),) * len(building.floors)
         self.hierarchy, self.lattice, self.sight = compile_building(self.revised_building())
         self.motion = MotionModel()
-        coarsest = max(floor.map.resolution for floor in building.floors)
         # For each state of the hierarchy. A floor has the value that all places share.
-        self.range_noise: Floats = np.full(
-            len(self.hierarchy.paths), max(RANGE_NOISE, PIXEL_NOISE * coarsest)
-        )
+        self.range_noise: Floats = np.full(len(self.hierarchy.paths), default_range_noise(building))
         self.clutter: Floats = np.full(len(self.hierarchy.paths), CLUTTER)
         # For each doorway, floor after floor: the probability that it lets the robot through.
         self.doorways: Floats = np.ones(sum(len(floor.doorways) for floor in building.floors))
@@ -72,6 +69,11 @@ class GridModel:
     def save(self, path: str | Path) -> None:
         """Write a model file. What compiling derives is left out, and compiled on loading."""
         save_archive(path, pack_model(self))
+
+
+def default_range_noise(building: Building) -> float:
+    """In metres, for a sensor of which nothing has been learned."""
+    return max(RANGE_NOISE, *(PIXEL_NOISE * floor.map.resolution for floor in building.floors))
 
 
 def _revised(floor: Floor, changes: Ints) -> Floor:

@@ -11,6 +11,7 @@ from typing import NoReturn
 
 from rclpy.node import Node
 
+from hpomdp_localizer.cli.bag_options import wiring_from
 from hpomdp_localizer.cli.learn import learn_and_report
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.io.wiring import Wiring
@@ -72,13 +73,11 @@ class LearnerNode(Node):
 
     def _wiring(self) -> Wiring:
         settings = self._settings
-        sensors = [text.partition("=") for text in settings["sensors"]]
-        return Wiring(
-            scan_topics=tuple(settings["scan_topics"]) or Wiring.scan_topics,
-            odom_topic=settings["odom_topic"] or Wiring.odom_topic,
-            odometry_from_tf=not settings["odom_topic"],
-            cmd_vel_topic=settings["cmd_vel_topic"],
-            reading_topics={name: topic or name for name, _, topic in sensors},
+        return wiring_from(
+            scans=settings["scan_topics"],
+            odom=settings["odom_topic"],
+            cmd_vel=settings["cmd_vel_topic"],
+            sensors=settings["sensors"],
             odom_frame=settings["odom_frame_id"],
             base_frame=settings["base_frame_id"],
             laser_min_range=settings["laser_min_range"],

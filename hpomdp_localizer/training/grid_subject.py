@@ -21,7 +21,6 @@ from hpomdp_localizer.io.wiring import Wiring
 from hpomdp_localizer.learning.tally import Tally
 from hpomdp_localizer.robot.frame import Frame
 from hpomdp_localizer.robot.pacing import Pacer, Tick
-from hpomdp_localizer.robot.rays import rays_of
 from hpomdp_localizer.training.step_arrays import pack_steps, unpack_steps
 from hpomdp_localizer.training.subject import HELD_OUT, Arrays, Lesson
 
@@ -32,7 +31,7 @@ STRETCH = 20  # steps that are held out together, so that their neighbours say l
 class GridSubject:
     """A `Subject` with grid leaves."""
 
-    iterations, tolerance = 10, 0.03
+    iterations, tolerance = 10, 0.01
 
     def __init__(self, model: GridModel):
         self.model = model
@@ -66,17 +65,11 @@ class GridSubject:
         return maximize(start, self.model, tally)
 
     def _ticks(self, frames: Iterable[Frame], skip: Callable[[str], object]) -> Iterator[Tick]:
-        pacer = Pacer(lifts=bool(self.model.building.links))
+        pacer = Pacer(self.model)
         channels = {name: known.channels for name, known in self.model.fingerprints.items()}
         for frame in frames:
             try:
-                if frame.restarted:
-                    pacer.restart_odometry()
-                if frame.cue is not None:
-                    yield pacer.cue(self.model.hierarchy.cue_likelihoods(frame.cue))
-                if frame.odometry is not None:
-                    readings = _usable_readings(frame, channels, skip)
-                    yield pacer.pace(frame.odometry, rays_of(frame.scans), readings)
+                yield from pacer.ticks(frame, _usable_readings(frame, channels, skip))
             except HpomdpError as error:
                 skip(f"a message: {error}")
 

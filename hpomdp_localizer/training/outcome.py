@@ -67,7 +67,7 @@ class Outcome:
                 lines.append(f"Left out {recording.error}")
             elif share < _FOUND_ENOUGH:
                 lines.append(
-                    f"{recording.bag}: learned from {share:.0%}; on the rest the robot was not found"
+                    f"{recording.bag}: the robot was found on {share:.0%}; the rest taught nothing"
                 )
             lines += [
                 f"{recording.bag}: skipped {n} x {cause}" for cause, n in recording.skipped.items()

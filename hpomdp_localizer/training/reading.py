@@ -67,7 +67,8 @@ def _read_bag(model: Path, wiring: Wiring, progress: bool, bag: Path) -> Recordi
     subject = saved_subject(model)
     try:
         inputs = replace(wiring, symbol_sensors=frozenset())  # a set's order differs between runs
-        note = model.with_name(name_for(model.name, inputs, *bag_files(bag)) + ".json")
+        files = filter(Path.exists, bag_files(bag))
+        note = model.with_name(f"{name_for(model.name, inputs, *files)}.json")
         if done := read_json(note):
             return Recording(**done)
         recording = Recording(str(bag))
@@ -79,7 +80,7 @@ def _read_bag(model: Path, wiring: Wiring, progress: bool, bag: Path) -> Recordi
                 raise frames.nothing_usable()
     except HpomdpError as error:
         return Recording(str(bag), error=str(error))
-    except (FileNotFoundError, PermissionError) as error:
+    except PermissionError as error:
         return Recording(str(bag), error=f"{bag}: {error.strerror}")
     recording.skipped.update(frames.path.skipped)
     write_json(note, asdict(recording))

@@ -56,7 +56,7 @@ class TableSubject:
 
     def study(self, piece: Arrays, holding_out: bool) -> Lesson:
         readings = {name: piece[f"readings/{name}"] for name in self.model.sensors}
-        steps = TableSteps(piece["actions"], readings, piece["gates"], piece.get("likelihoods"))
+        steps = TableSteps(piece["actions"], readings, None, piece.get("likelihoods"))
         operator = (self.model if piece["at_start"] else self._from_anywhere).operator
         kept = len(steps) - len(steps) // HELD_OUT
         counts, tally = operator.no_counts(), Tally()
@@ -118,11 +118,7 @@ class TableSubject:
 
     def _pack(self, steps: list[Step], at_start: bool) -> Arrays:
         encoded = encode(self.model, self._spec, steps)
-        arrays = {
-            "actions": encoded.actions,
-            "gates": encoded.gates,
-            "at_start": np.array(at_start),
-        }
+        arrays = {"actions": encoded.actions, "at_start": np.array(at_start)}
         if encoded.likelihoods is not None:
             arrays["likelihoods"] = encoded.likelihoods
         return arrays | {f"readings/{name}": values for name, values in encoded.readings.items()}

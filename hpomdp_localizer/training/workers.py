@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
+from tqdm import tqdm
+
 from hpomdp_localizer.errors import HpomdpError
 
 _RESUME = "the same command resumes"
@@ -45,6 +47,7 @@ def _follow_parent() -> None:
             parent.join()
             os._exit(1)
 
+    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a terminated worker would leak
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=wait, daemon=True).start()
 

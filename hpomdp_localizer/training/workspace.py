@@ -24,7 +24,7 @@ _LOCK = "hpomdp.lock"
 
 @contextmanager
 def workspace(out: Path) -> Iterator[Path]:
-    """The folder for `out`. It stays if learning is interrupted, and bad input leaves no new one."""
+    """The folder for `out`. It stays if learning is interrupted; bad input leaves no new one."""
     folder = out.resolve().with_name(f"{out.resolve().name}.unfinished")
     new = not folder.exists()
     if not (new or (folder / _LOCK).exists()):

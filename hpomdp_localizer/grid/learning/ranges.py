@@ -11,14 +11,14 @@ import numpy as np
 from hpomdp_localizer.arrays import Floats, Mask
 from hpomdp_localizer.grid.learning.path import SmoothedPath
 from hpomdp_localizer.grid.matching import log_density
-from hpomdp_localizer.grid.model import GridModel
+from hpomdp_localizer.grid.model import CLUTTER, GridModel, default_range_noise
 from hpomdp_localizer.learning.tally import Tally
 
 NOISES = (0.01, 0.018, 0.032, 0.056, 0.1, 0.18)  # metres
 CLUTTERS = (0.01, 0.04, 0.12, 0.3, 0.6)
-# The filter fits each leaf less carefully than learning fits a pose, and people may come any day.
-NOISE_MARGIN = 0.035  # metres, added in quadrature
-CROWD = 0.12  # the share of the rays left clear that is still taken to be cut short
+# The filter fits each leaf less carefully than learning fits a pose, so this share of the default
+# noise is added in quadrature. And as people may come any day, the default clutter is added whole.
+NOISE_MARGIN = 0.7
 SHARED_DEVIATION = 0.5  # of the log of the shared value from what it was
 PLACE_DEVIATION = 0.1  # of the log of a place's value from the shared one
 
@@ -40,7 +40,8 @@ def best_ranges(start: GridModel, tally: Tally) -> tuple[Floats, Floats]:
     """(states,) noise and clutter, each with its margin."""
     by_noise, by_clutter = np.hsplit(tally.sums["views",], [len(NOISES)])
     visited = by_noise.any(axis=1)
-    noises, clutters = np.hypot(NOISES, NOISE_MARGIN), CROWD + (1 - CROWD) * np.array(CLUTTERS)
+    noises = np.hypot(NOISES, NOISE_MARGIN * default_range_noise(start.building))
+    clutters = CLUTTER + (1 - CLUTTER) * np.array(CLUTTERS)
     return (
         _shrunk(start.range_noise, noises, by_noise, visited),
         _shrunk(start.clutter, clutters, by_clutter, visited),

@@ -21,7 +21,8 @@ LEAST_HITS = 5  # near a pixel, for a surface to appear there
 LEAST_PASSES = 5  # for one to go
 RIDGE = 0.4  # of the hits of its most hit neighbour that a pixel needs, to keep surfaces thin
 STRAY_HITS = 0.05  # for each pass, that a surface which has gone may still get
-SETTLED = 0.25  # the share of changed pixels that must differ, for a floor to be compiled again
+REDRAWN = 3  # times NEAR, round a pixel that is plainly wrong
+SETTLED = 0.1  # the share of the learned pixels that must differ, for a floor to be compiled again
 
 
 def count_rays(tally: Tally, model: GridModel, path: SmoothedPath) -> None:
@@ -47,7 +48,7 @@ def best_changes(start: GridModel, present: GridModel, tally: Tally) -> tuple[In
         rows, columns = np.nonzero(pixels != start.building.floors[number].map.pixels)
         found = np.column_stack([rows, columns, pixels[rows, columns]]).astype(np.int32)
         earlier = present.changes[number]
-        changes.append(earlier if _much_the_same(earlier, found) else found)
+        changes.append(earlier if _settled(start.changes[number], earlier, found) else found)
     return tuple(changes)
 
 
@@ -61,33 +62,40 @@ def _revise(grid: OccupancyMap, tiles: dict[tuple, Ints]) -> Ints:
     for (row, column), tile in tiles.items():
         counts[:, row * TILE : (row + 1) * TILE, column * TILE : (column + 1) * TILE] = tile
     counts = counts[:, : grid.pixels.shape[0], : grid.pixels.shape[1]]
-    pixels, rim = grid.pixels.copy(), max(int(NEAR / grid.resolution), 1)
+    pixels, near = grid.pixels.copy(), max(int(NEAR / grid.resolution), 1)
+    rim = (REDRAWN + 1) * near
     for corner in tiles:
         low = np.multiply(corner, TILE)
         wide = tuple(slice(max(at - rim, 0), at + TILE + rim) for at in low)
         inner = tuple(slice(min(at, rim), min(at, rim) + TILE) for at in low)
         part = OccupancyMap(grid.pixels[wide], grid.resolution, grid.origin)
-        pixels[wide][inner] = _judge(part, *counts[:, wide[0], wide[1]], 2 * rim + 1)[inner]
+        pixels[wide][inner] = _judge(part, *counts[:, wide[0], wide[1]], near)[inner]
     return pixels
 
 
-def _judge(grid: OccupancyMap, hits: Ints, passes: Ints, side: int) -> Ints:
+def _judge(grid: OccupancyMap, hits: Ints, passes: Ints, near: int) -> Ints:
+    """Where the map is plainly wrong, draw it anew for a little way round; leave the rest."""
     from scipy.ndimage import maximum_filter, uniform_filter
 
+    side = 2 * near + 1
     hits_near = np.rint(uniform_filter(hits, side, float, "constant") * side**2)
     passes_near = uniform_filter(passes, side, float, "constant") * side  # a ray crosses `side`
-    stops_rays = (hits > passes / 2) & (hits >= RIDGE * maximum_filter(hits, side))
-    appeared = stops_rays & (hits_near >= LEAST_HITS) & ~maximum_filter(grid.occupied, side)
-    lets_pass = (
-        (passes > 0) & (passes_near > LEAST_PASSES) & (hits_near <= STRAY_HITS * passes_near)
-    )
-    return np.select([appeared, lets_pass & ~grid.free], [OCCUPIED, FREE], grid.pixels)
+    crest = hits >= RIDGE * maximum_filter(hits, side)
+    solid = crest & (hits > passes / 2) & (hits_near >= LEAST_HITS)
+    clear = (passes > 2 * hits) & (passes_near > LEAST_PASSES)
+    plainly_clear = clear & (hits_near <= STRAY_HITS * passes_near)
+    wrong = (solid & ~maximum_filter(grid.occupied, side)) | (plainly_clear & grid.occupied)
+    redrawn = maximum_filter(wrong, 2 * REDRAWN * near + 1)
+    cleared = (plainly_clear | (redrawn & clear & ~crest)) & ~grid.free
+    return np.select([redrawn & solid & ~grid.occupied, cleared], [OCCUPIED, FREE], grid.pixels)
 
 
-def _much_the_same(earlier: Ints, found: Ints) -> bool:
+def _settled(start: Ints, earlier: Ints, found: Ints) -> bool:
     """Asked of new surfaces and of cleared pixels apart, for the latter are many more."""
     for value in (OCCUPIED, FREE):
-        old, new = (pixels[pixels[:, 2] == value, :2] @ (1 << 31, 1) for pixels in (earlier, found))
-        if len(np.setxor1d(old, new)) > SETTLED * len(new):
+        first, old, new = (
+            pixels[pixels[:, 2] == value, :2] @ (1 << 31, 1) for pixels in (start, earlier, found)
+        )
+        if len(np.setxor1d(old, new)) > SETTLED * len(np.setxor1d(first, new)):
             return False
     return True

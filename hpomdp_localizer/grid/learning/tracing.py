@@ -11,7 +11,7 @@ from hpomdp_localizer.grid.view import RANGE, RETURNED, Rays, X, Y
 
 TILE = 128  # pixels along a side
 HITS, PASSES = range(2)
-SHORT = 0.15  # metres before its end at which a ray stops counting as passing
+SHORT = 0.04  # metres before its end at which a ray stops counting as passing
 FARTHEST = 10.0  # metres; the end of a longer ray is too uncertain
 
 
@@ -28,7 +28,7 @@ def trace(rays: Rays, pose: Floats, resolution: float, tiles: Ints, touched: Mas
             continue
         du, dv = cos * ray[X] - sin * ray[Y], sin * ray[X] + cos * ray[Y]
         pixels = max(abs(du), abs(dv), 1.0)
-        passes = int((pixels - 1) * (1 - SHORT / max(ray[RANGE], SHORT)))
+        passes = int(pixels * (1 - SHORT / max(ray[RANGE], SHORT)))
         for number in range(passes + 1):
             share = number / pixels if number < passes else 1.0
             row, column = math.floor(v + share * dv), math.floor(u + share * du)

@@ -1,0 +1,190 @@
+"""What learning from bags gains, on real drives and in simulation, and what it costs."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import drives
+import numpy as np
+
+from hpomdp_localizer import Localizer
+from hpomdp_localizer.geometry import Pose
+from hpomdp_localizer.io.wiring import Wiring
+from hpomdp_localizer.maps.nav2 import read_map, write_map
+from hpomdp_localizer.robot.frame import SECOND, Frame
+from hpomdp_localizer.sim.example import FIRST_FLOOR, OFFICE
+from hpomdp_localizer.sim.plan import Box, Plan
+from hpomdp_localizer.sim.simulator import Simulator, Wheels
+from hpomdp_localizer.training.candidate import Piece
+from hpomdp_localizer.training.course import Course
+from hpomdp_localizer.training.learn import learn
+from hpomdp_localizer.training.outcome import Outcome
+from hpomdp_localizer.training.reading import read_bags
+from hpomdp_localizer.training.subject import open_subject
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "test"))
+from support import bags, lessons
+
+HPOMDP = sys.executable, "-c", "from hpomdp_localizer.cli.main import main; main()"
+Rows = Iterator[tuple[str, ...]]
+
+
+def learned(building: Path, log: drives.Drive, folder: Path) -> Outcome:
+    """From a bag of `log`."""
+    frames = (
+        Frame(bags.EPOCH + at * SECOND, Pose(*odom), (log.scan(ranges),))
+        for at, (odom, ranges) in enumerate(zip(log.odom.tolist(), log.ranges, strict=True))
+    )
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        bag = bags.write_bag(Path(scratch, "bag"), frames)
+        return learn([bag], building / "map.yaml", Path(scratch, "model.npz"))
+
+
+def spoiled(log: drives.Drive, scale: float, veer: float) -> drives.Drive:
+    return replace(log, odom=drives.miscalibrated(log.odom, scale, veer))
+
+
+def halves(log: drives.Drive) -> tuple[drives.Drive, drives.Drive]:
+    middle = len(log.odom) // 4 * 2
+    return log.rows(slice(middle)), log.rows(slice(middle, None))
+
+
+def odometry(buildings: list[Path], folder: Path) -> Rows:
+    yield "Building", "Scale", "Veer", "Scale added: 0.1", "Veer added: 0.03"
+    for building in buildings:
+        log = drives.load(building)
+        plain, off = (
+            learned(building, d, folder).model.motion for d in (log, spoiled(log, 1.1, 0.03))
+        )
+        values = plain.scale, plain.veer, off.scale - plain.scale, off.veer - plain.veer
+        yield building.name, *(f"{value:.4f}" for value in values)
+
+
+def tasks(buildings: list[Path], folder: Path) -> Rows:
+    """Learn on the first half of each drive, and score on the second."""
+    scores: dict[tuple[str, str], list[dict[str, float]]] = {}
+    for building in buildings:
+        log = drives.load(building)
+        (first, second), (bad_first, bad_second) = halves(log), halves(spoiled(log, 1.2, 0.08))
+        outcome = learned(building, first, folder)
+        before, after = (outcome.scores[at].held_out for at in (0, outcome.chosen))
+        print(f"{building.name}: held out {before:.2f} to {after:.2f} nats a step", file=sys.stderr)
+        runs = [(task, "map", outcome.start, second) for task in drives.TASKS]
+        runs += [(task, "learned", outcome.model, second) for task in drives.TASKS]
+        runs.append(("sparse", "map, bad wheels", outcome.start, bad_second))
+        model = learned(building, bad_first, folder).model
+        runs.append(("sparse", "learned, bad wheels", model, bad_second))
+        for task, name, model, drive in runs:
+            with suppress(ValueError):  # half a drive may have nowhere far enough for a kidnap
+                run = drives.run_task(Localizer(model), drive, task)
+                scores.setdefault((task, name), []).append(drives.figures(run))
+    yield "Task", "Model", "Means over the buildings"
+    for (task, name), rows in sorted(scores.items(), key=lambda row: drives.TASKS.index(row[0][0])):
+        yield (
+            task,
+            name,
+            ", ".join(f"{np.mean([r[key] for r in rows]):.2f} {key}" for key in rows[0]),
+        )
+
+
+def simulation(_: list[Path], folder: Path) -> Rows:
+    yield "In the office, after two rounds", "Before", "After"
+    for metres in (-0.3, -0.15, 0.0, 0.15, 0.3, 0.5):
+        world = lessons.office_with_moved_wall(metres)
+        robot = lessons.robot_in(world, people=2)
+        drive = lessons.with_wifi(robot, lessons.laps(robot, 2))
+        bag = bags.write_bag(folder / f"wall_{metres}", drive)
+        outcome = learn([bag], lessons.OFFICE_MAP, folder / f"wall_{metres}.npz", lessons.WIFI)
+        errors = (lessons.error_along_moved_wall(m, world) for m in (outcome.start, outcome.model))
+        yield f"Error by a wall moved {metres:+} m", *(f"{100 * error:.1f} cm" for error in errors)
+        if not metres:
+            robots = [lessons.robot_in(world, None, seed=seed) for seed in range(1, 11)]
+            right = [
+                lessons.share_of_places_right(outcome.model, r, lessons.laps(r)) for r in robots
+            ]
+            yield "Place right with Wi-Fi and no lidar, 10 wakes", "", f"{np.mean(right):.1%}"
+
+
+def large_map(folder: Path) -> Path:
+    """The office and another floor side by side, stretched to 1,000 m2, with doors between."""
+    east = [Box(26 + b.left, b.bottom, 26 + b.right, b.top) for b in FIRST_FLOOR.boxes]
+    grid = Plan(tuple(Box(*np.multiply(box[:4], 1.15)) for box in (*OFFICE.boxes, *east))).draw()
+    (left, bottom), (right, top) = grid.to_pixels(
+        1.15 * np.array([[25.5, 4.4], [26.5, 5.6]])
+    ).astype(int)
+    grid.pixels[bottom:top, left:right] = 0
+    write_map(folder / "large.yaml", grid)
+    return folder / "large.yaml"
+
+
+def an_hour(map_file: Path) -> Iterator[Any]:
+    """Messages: 360 beams at 10 Hz, and odometry at 50 Hz on both /odom and /tf."""
+    robot = Simulator(read_map(map_file), wheels=Wheels(1.05, 0.02), people=3)
+    yield "/tf_static", bags.EPOCH, bags.tf(bags.EPOCH, "base_link", "laser")
+    for _, (before, now) in zip(range(36_000), pairwise(robot.wander()), strict=False):
+        stamp, change = bags.as_frame(now).nanoseconds, np.array(before.odometry.to(now.odometry))
+        for tick in range(1, 6):
+            pose = before.odometry.compose(Pose(*(change * tick / 5).tolist()))
+            yield from bags.recording([Frame(stamp - (5 - tick) * SECOND // 50, pose)])
+        yield "/scan", stamp, bags.laser_scan(stamp, now.scan)
+
+
+def command(*arguments: object) -> str:
+    """CPU time and peak memory of `hpomdp learn` in one process, start-up and report included."""
+    line = [*HPOMDP, "learn", *map(str, arguments), "--jobs", "1"]
+    with subprocess.Popen(line, stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit("hpomdp learn failed")
+    return f"{usage.ru_utime + usage.ru_stime:.1f} s, {usage.ru_maxrss / 1024:.0f} MB"
+
+
+def speed(_: list[Path], folder: Path) -> Rows:
+    map_file = large_map(folder)
+    bag = bags.write_recording(folder / "hour", an_hour(map_file))
+    yield f"An hour's bag on {read_map(map_file).free.sum() * 0.05**2:,.0f} m2", "CPU time, memory"
+    subject, first = open_subject(map_file), folder / "first.npz"
+    subject.model.save(first)
+    marks = [time.process_time()]
+    (recording,) = read_bags([bag], first, subject.wiring(Wiring()), None, False)
+    marks.append(time.process_time())
+    course = Course(first, [Piece(file, 0) for file in recording.pieces], None, False)
+    course.run(None, lambda *_: marks.append(time.process_time()))
+    reading, *passes = np.diff(marks)
+    yield "Reading it", f"{reading:.1f} s"
+    yield "Each pass of EM, with the M-step before it", ", ".join(f"{s:.1f} s" for s in passes)
+    copies = [shutil.copytree(bag, folder / f"{n}", copy_function=os.link) for n in range(10)]
+    for count in (1, 10):
+        options = "--map", map_file, "--out", folder / f"{count}.npz"
+        yield f"`hpomdp learn`, {count} such", command(*copies[:count], *options)
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (odometry, tasks, simulation, speed)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=os.environ.get("HPOMDP_DATA"))
+    parser.add_argument("--only", choices=parts)
+    arguments = parser.parse_args()
+    buildings = sorted((arguments.data / "buildings").iterdir()) if arguments.data else []
+    for name in [arguments.only] if arguments.only else parts:
+        with tempfile.TemporaryDirectory() as folder:
+            for number, row in enumerate(parts[name](buildings, Path(folder))):
+                rule = "" if number else "\n" + "|---" * len(row) + "|"
+                print(f"| {' | '.join(row)} |{rule}", flush=True)
+        print()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,38 @@
+"""The learner node, as a process of its own."""
+
+import pytest
+from support.bags import write_bag
+from support.lessons import OFFICE_MAP, laps, office_with_moved_wall, robot_in, short_bag
+
+from hpomdp_localizer import load_model
+from hpomdp_localizer.grid.loading import load_grid_model
+from hpomdp_localizer.sim.simulator import Wheels
+
+LEARNER = "hpomdp_localizer.ros.learner_node"
+
+
+def test_it_writes_a_model_that_the_localiser_node_runs(graph, live, robot, tmp_path):
+    bags = [str(short_bag(tmp_path / f"bag_{seed}", seed)) for seed in range(2)]
+    out = tmp_path / "model.npz"
+    learner = graph.start(LEARNER, {"bags": bags, "map": OFFICE_MAP, "out": out, "jobs": 2})
+    assert learner.wait() == 0
+    assert "iteration 1" in learner.log() and (tmp_path / "model_report.html").exists()
+    assert load_grid_model(out).motion.scale == pytest.approx(1.1, abs=0.02)
+
+    live.start(map=out)
+    robot(wheels=Wheels(scale=1.1)).mount().connect().wander_until_found().assert_tracking()
+
+
+def test_with_no_map_it_discovers_a_model(graph, tmp_path):
+    bag = write_bag(tmp_path / "bag", laps(robot_in(office_with_moved_wall(0))))
+    assert graph.start(LEARNER, {"bags": bag, "out": tmp_path / "model.npz"}).wait() == 0
+    model = load_model(tmp_path / "model.npz")
+    assert model.n_states > 1 and model.robot
+
+
+def test_a_missing_bag_is_one_line_and_a_failure(graph, tmp_path):
+    parameters = {"bags": tmp_path / "absent", "map": OFFICE_MAP, "out": tmp_path / "model.npz"}
+    learner = graph.start(LEARNER, parameters)
+    assert learner.wait() == 1
+    assert "absent: no such bag" in learner.log() and "Traceback" not in learner.log()
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,42 @@
+import os
+
+import pytest
+from support.lessons import OFFICE_MAP, assert_same_model, short_bag
+
+from hpomdp_localizer import HpomdpError
+from hpomdp_localizer.training.learn import learn
+from hpomdp_localizer.training.workers import workers
+
+
+@pytest.fixture(scope="module")
+def bags(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("fleet")
+    return [short_bag(folder / f"robot_{seed}", seed) for seed in range(3)]
+
+
+@pytest.fixture(scope="module")
+def alone(bags):
+    return learn(bags, OFFICE_MAP, bags[0].with_name("alone.npz")).out
+
+
+def test_several_processes_give_the_same_model_as_one(bags, alone, tmp_path):
+    with workers(jobs=2) as executor:
+        outcome = learn(bags, OFFICE_MAP, tmp_path / "model.npz", executor=executor)
+    assert_same_model(outcome.out, alone)
+
+
+def test_a_dask_cluster_gives_the_same_model(bags, alone, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(
+        n_workers=1, threads_per_worker=2, scheduler_kwargs={"dashboard": False}, **loopback
+    ) as cluster:
+        with workers(dask=cluster.scheduler_address) as executor:
+            outcome = learn(bags, OFFICE_MAP, tmp_path / "model.npz", executor=executor)
+        assert cluster.scheduler.n_tasks > len(bags)
+    assert_same_model(outcome.out, alone)
+
+
+def test_a_worker_that_dies_is_one_line():
+    with pytest.raises(HpomdpError, match="a worker died"), workers(jobs=2) as executor:
+        executor.submit(os._exit, 1).result()
