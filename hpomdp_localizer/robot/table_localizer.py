@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import logging
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,6 +22,8 @@ from hpomdp_localizer.robot.steps import Stepper
 from hpomdp_localizer.robot.table_layout import Layout
 from hpomdp_localizer.robot.table_run import Run, Taken, smoothed_leaders
 from hpomdp_localizer.tables.model import Model
+
+_log = logging.getLogger(__name__)
 
 SURE = 0.95
 _VISIBLE = 1e-6  # less probability than this is not reported
@@ -108,12 +110,16 @@ class TableLocalizer:
         Run(self.model, self.spec, self.belief, self._stepper.open).move_on(self._stepper.open)
 
     def smooth(self, frames: Iterable[Frame]) -> list[Estimate]:
-        """The estimate at each frame given them all. A frame that is refused adds nothing."""
-        start, steps, marks = self._run.before, [], []
+        """The estimate at each frame given them all. A refused frame is left out, with a warning."""
+        start, steps, marks, refusals = self._run.before, [], [], []
         for frame in frames:
-            with suppress(HpomdpError):
+            try:
                 steps += self._take(frame)
+            except HpomdpError as error:
+                refusals.append(str(error))
             marks.append((len(steps), self._stepper.leftover))
+        if refusals:
+            _log.warning("skipped %d messages; the first: %s", len(refusals), refusals[0])
         steps.append(self._run.open)
         leaders = smoothed_leaders(self.model, self.spec, start, steps)
         return [self._estimate(*leaders[at], leftover, steps[at].fits) for at, leftover in marks]

@@ -109,6 +109,12 @@ def test_unknown_names_leave_the_belief_intact(corridors):
     assert localizer.place_belief()["corridor_1/3"] == 1
 
 
+def test_smoothing_warns_of_what_it_leaves_out(corridors, caplog):
+    frames = [Frame(0, None, (), {"symbol": "c"}), Frame(0, None, action="rigt")]
+    assert TableLocalizer(corridors).smooth(frames)[-1].pose.x == 2
+    assert "did you mean 'right'" in caplog.text
+
+
 def test_an_impossible_reading_means_the_robot_was_carried_off(corridors):
     news = (None, "a"), ("right", "e"), ("left", "d")
     frames = [Frame(0, None, (), {"symbol": symbol}, action) for action, symbol in news]
