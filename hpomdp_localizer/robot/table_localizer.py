@@ -110,7 +110,7 @@ class TableLocalizer:
         Run(self.model, self.spec, self.belief, self._stepper.open).move_on(self._stepper.open)
 
     def smooth(self, frames: Iterable[Frame]) -> list[Estimate]:
-        """The estimate at each frame given them all. A refused frame is left out, with a warning."""
+        """The estimate at each frame given them all. Refused frames are left out, and logged."""
         start, steps, marks, refusals = self._run.before, [], [], []
         for frame in frames:
             try:
