@@ -121,14 +121,16 @@ def examples(_):
 
 
 def places(_):
-    heading("Corridors", "Steps", "Method", "Places and ties all right", "CPU s a sample")
-    for (kinds, steps), method in product([("ABAC", 5000), ("ABCADBE", 20_000)], OURS):
+    heading("Corridors", "Steps", "Door", "Method", "Places and ties all right", "CPU s a sample")
+    rings = ("ABAC", 5000), ("ABCADBE", 10_000)
+    for (kinds, steps), door, method in product(rings, (0.25, 0.81), OURS):
         right, start = 0, time.process_time()
         for seed in range(10, 20):
-            sample = corridor_ring(kinds, seed=seed).sample(steps, seed=seed)
+            sample = corridor_ring(kinds, door=door, seed=seed).sample(steps, seed=seed)
             model = discover(sample.observations, sample.actions, method=OURS[method], places=True)
             right += matches_ring(model, sample, kinds)
-        row(kinds, steps, method, f"{right} of 10", f"{(time.process_time() - start) / 10:.1f}")
+        seconds = (time.process_time() - start) / 10
+        row(kinds, steps, door, method, f"{right} of 10", f"{seconds:.1f}")
 
 
 def hmmlearn(folder):

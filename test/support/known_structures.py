@@ -32,16 +32,16 @@ def is_cycle(model, means):
     return bool(closed and np.abs(found[order[:-1]] - means).max() < 0.5 and strays.max() < 0.01)
 
 
-def corridor_ring(kinds, cells=4, seed=0):
+def corridor_ring(kinds, cells=4, door=0.25, seed=0):
     """A ring of corridors, such as "ABAC": those of one letter look alike, cell for cell.
 
     The actions "left" and "right" move a cell with 0.9, and through the door between two corridors
-    with 0.25. Returns the flat model; leaf i is in corridor i // cells.
+    with `door`. Returns the flat model; leaf i is in corridor i // cells.
     """
     size = len(kinds) * cells
     moves = np.zeros((2, size, size))
     for here, there in pairwise([*range(size), 0]):
-        moves[1, here, there] = moves[0, there, here] = 0.9 if there % cells else 0.25
+        moves[1, here, there] = moves[0, there, here] = 0.9 if there % cells else door
     moves += np.eye(size) * (1 - moves.sum(axis=2, keepdims=True))
     rng = np.random.default_rng(seed)
     looks = {kind: rng.normal(0, 4, (cells, 4)) for kind in sorted(set(kinds))}

@@ -1,0 +1,25 @@
+from sensor_msgs.msg import PointCloud2
+from support.bags import write_bag
+from support.live import simulator
+from support.ros import wait_until
+from visualization_msgs.msg import MarkerArray
+
+from hpomdp_localizer.ros.qos import LATCHED
+from hpomdp_localizer.training.discovery import discover_from_bags
+
+
+def test_the_node_runs_and_shows_a_model_found_with_no_map(live, robot, tmp_path):
+    model = discover_from_bags([write_bag(tmp_path / "bag", simulator().wander(25))]).model
+    model.save(tmp_path / "model.npz")
+    live.start(map=tmp_path / "model.npz")
+    outlines = live.listen(PointCloud2, "~/display/outline", LATCHED)
+    beliefs = live.listen(MarkerArray, "~/display/belief", LATCHED)
+
+    drivers = robot().mount().connect()
+    drivers.drive(drivers.simulator.wander(4))
+    wait_until(lambda: outlines and beliefs, "the displays")
+    assert outlines[0].width > 0
+    assert any(marker.text.startswith("place_") for marker in beliefs[-1].markers)
+    places = live.places()()
+    assert max(places, key=places.get) in model.root.states
+    assert not drivers.localized
