@@ -7,9 +7,9 @@ Times are the least CPU time of several runs, after a first that compiles.
 import os
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
-os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # JAX has no setting for its threads
 
 import argparse
+import itertools
 import logging
 import tempfile
 import time
@@ -118,13 +118,13 @@ def compare(label, model, peers):
 
 
 def filter_step(count, length):
-    """Seconds to load a row of corridors, and for one live filter step on a belief over them all."""
+    """Seconds to load a row of corridors, and for one live filter step over all of them."""
     names = [f"corridor_{number}" for number in range(count)]
     document = {
         "actions": ["left", "right"],
         "sensors": {"sign": {"symbols": ["plain", "door"], "default": [0.8, 0.2]}},
         "corridors": dict.fromkeys(names, length),
-        "joins": [[first, second] for first, second in zip(names, names[1:], strict=False)],
+        "joins": [list(pair) for pair in itertools.pairwise(names)],
     }
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "corridors.yaml")
@@ -133,13 +133,17 @@ def filter_step(count, length):
         model = load_model(path)
         loading = time.process_time() - began
     running = Filter(model.operator, model.start.dense())
-    return loading, seconds(
-        lambda: [running.advance(model.step("right", "plain")) and 0 for _ in range(20)]
-    ) / 20
+
+    def drive():
+        for _ in range(20):
+            running.advance(model.step("right", "plain"))
+
+    return loading, seconds(drive) / 20
 
 
 def main():
     argparse.ArgumentParser(description=__doc__).parse_known_args()  # it needs no --data
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # JAX has no setting for its threads
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)
     peers = [hmmlearn, dynamax] if find_spec("dynamax") else [hmmlearn]
     print(

@@ -15,7 +15,7 @@ from hpomdp_localizer.model.operator import Counts
 
 ITERATIONS = 100
 TOLERANCE = 1e-4
-_ROUNDING = 1e-8  # the objective may fall by this share of itself
+_ROUNDING = 1e-7  # the objective may fall by this share of itself
 
 
 class Learnable(Protocol):

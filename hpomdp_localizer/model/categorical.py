@@ -54,10 +54,12 @@ class Categorical:
     def log_prior(self) -> float:
         if self.pseudo_counts is None:
             return 0.0
-        used = self.pseudo_counts > 0
+        used = self.pseudo_counts > 1e-200  # or else the probability itself may underflow
         return float(self.pseudo_counts[used] @ np.log(self.probabilities[used]))
 
     def encode(self, values: Any) -> Ints:
+        if isinstance(values, np.ndarray) and values.shape[1:] == (1,):
+            values = values[:, 0]
         return np.array([self._code(value) for value in values], np.int64)
 
     def _code(self, value: Any) -> int:

@@ -18,6 +18,8 @@ FORMS = ("diagonal", "full", "tied")
 DEFAULT_FLOOR = 1e-4  # of each channel's smallest variance at the outset
 MAX_READING = 1e100  # its square must be a number too
 _UNSEEN = 1e-10  # readings: with less weight than this, moments are rounding noise
+_CANCELLING = 1e6  # a polynomial with larger terms would lose its value to rounding
+_WIDE = 16  # channels
 _LOG_TAU = math.log(math.tau)
 
 
@@ -69,9 +71,9 @@ class Gaussian:
         spread = {
             "diagonal": free * self.channels,
             "full": free * pairs,
-            "tied": self._free.all() * pairs,
+            "tied": pairs if free == len(self) else 0,
         }
-        return free * self.channels + int(spread[self.form])
+        return free * self.channels + spread[self.form]
 
     @property
     def log_prior(self) -> float:
@@ -92,13 +94,15 @@ class Gaussian:
 
     @property
     def matrices(self) -> Floats:
-        """(densities, channels, channels), for the full and tied forms."""
+        """(densities, channels, channels) the covariances, whatever their form."""
+        if self.form == "diagonal":
+            return self.covariances[:, None] * np.eye(self.channels)
         return np.broadcast_to(self.covariances, (len(self), self.channels, self.channels))
 
     @cached_property
     def _centre(self) -> Floats:
-        """Moments are taken about this, so that a large offset costs no precision."""
-        return self.means.mean(axis=0)
+        """Moments are taken about the median mean, so that a large offset costs no precision."""
+        return np.sort(self.means, axis=0)[len(self) // 2]
 
     def encode(self, values: Any) -> Floats:
         try:
@@ -116,7 +120,7 @@ class Gaussian:
         return readings
 
     def log_likelihoods(self, readings: Floats) -> Floats:
-        if self.form == "diagonal":
+        if self.form == "diagonal" and (self._coefficients[: self.channels] > -_CANCELLING).all():
             return self._powers(readings) @ self._coefficients
         result = np.zeros((len(readings), len(self)))
         for steps, seen in _patterns(readings):
@@ -131,7 +135,10 @@ class Gaussian:
 
     def _powers(self, readings: Floats) -> Floats:
         """(steps, 3 * channels) centred readings to the powers 0, 1 and 2; zero where missing."""
+        # Loops are slow over a short innermost axis, and so is transposing a wide one.
         powers = np.empty((3, self.channels, len(readings)))
+        if self.channels >= _WIDE:
+            powers = np.empty((len(readings), 3, self.channels)).transpose(1, 2, 0)
         np.subtract(readings.T, self._centre[:, None], out=powers[1])
         missing = np.isnan(powers[1])
         powers[0] = ~missing

@@ -50,7 +50,7 @@ class Hierarchy:
     def marginals(self, probabilities: Floats, leaves: Ints | None = None) -> Floats:
         """(states,) the probability of each state, from that of all leaves or of `leaves`."""
         owners = self.owners if leaves is None else self.owners[leaves]
-        return self.totals(np.bincount(owners, probabilities, len(self.paths)))
+        return self.totals(np.bincount(owners, probabilities, len(self.paths)).astype(float))
 
     def totals(self, own: Floats) -> Floats:
         """(states,) each state's own probability plus that of all states within it."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -53,7 +53,7 @@ class Encoder:
         ending = tuple(range(len(self._actions) or 1))
         if len(taken) == length and taken[-1] != NO_MOVE:
             ending = (int(taken[-1]),)
-        allowed = {_step(t, length): self._leaves(places) for t, places in (within or {}).items()}
+        allowed = self._within(length, within or {})
         into = np.append(NO_MOVE, taken[: length - 1])
         gates = self._gates(length, finished) if finished else None
         return TableSteps(into, readings, gates, direct, allowed, ending if complete else ())
@@ -123,9 +123,16 @@ class Encoder:
             raise HpomdpError(f"likelihoods must be {size} a step, finite and not negative")
         return values
 
-    def _leaves(self, places: str | Sequence[str]) -> Mask:
+    def _within(self, length: int, within: Mapping[int, str | Sequence[str]]) -> dict[int, Mask]:
+        leaves = cache(self._leaves)  # so that the steps in one place share its mask
+        return {
+            _step(step, length): leaves(places) if isinstance(places, str) else leaves(*places)
+            for step, places in within.items()
+        }
+
+    def _leaves(self, *places: str) -> Mask:
         allowed = np.zeros(self._tree.n_leaves, bool)
-        for place in [places] if isinstance(places, str) else places:
+        for place in places:
             for state in self._tree.hierarchy.find(place):
                 allowed[self._tree.leaves_within(state)] = True
         return allowed

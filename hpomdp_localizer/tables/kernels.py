@@ -8,7 +8,8 @@ Indices are unsigned where it matters, which spares the test for negative ones.
 
 import math
 
-from numba import njit, uint64
+from numba import njit
+from numpy import uint64
 
 from hpomdp_localizer.arrays import Floats, Ints
 
@@ -56,6 +57,12 @@ def forward(
                 nodes[step, size + leaf] = nodes[step, leaf]
         elif len(transposed) and not best:
             _multiply(transposed, action, nodes, step, uint64(0), size)
+        elif len(transposed):
+            for new in range(size):
+                most = 0.0
+                for old in range(size):
+                    most = max(most, nodes[step, old] * transposed[action, new, old])
+                nodes[step, size + new] = most
         else:
             for node in range(size, uint64(nodes.shape[1])):
                 nodes[step, node] = 0.0
@@ -96,7 +103,7 @@ def _is_open(stages: Ints, gates: Ints, step: int, stage: int) -> bool:
 
 @njit(cache=True, inline="always")
 def _multiply(
-    matrices: Floats, action: int, values: Floats, row: int, read: int, write: int
+    matrices: Floats, action: int, values: Floats, row: int, read: uint64, write: uint64
 ) -> None:
     """A matrix times one part of a row of `values`, into another part.
 
@@ -200,13 +207,20 @@ def trace(
     targets: Ints,
     weights: Floats,
     stages: Ints,
+    transposed: Floats,
     size: int,
     path: Ints,
 ) -> None:
     """Fill `path` (steps + 1,) from its last leaf, along the arcs that gave each node its value."""
     for step in range(len(actions) - 1, -1, -1):
         action, node = actions[step], path[step + 1]
-        if action >= 0:
+        if action >= 0 and len(transposed):
+            new, most = node, 0.0
+            for old in range(size):
+                flow = nodes[step, old] * transposed[action, new, old]
+                if flow > most:
+                    node, most = old, flow
+        elif action >= 0:
             node += size
             for stage in range(stages.shape[1] - 2, -1, -1):
                 if _is_open(stages, gates, step, stage):

@@ -23,8 +23,10 @@ def load_model(path: str | Path) -> Model:
     if is_archive(path):
         return _load_saved(path)
     top = Field.read(path)
-    if not is_written_model(top.value) and ("image" in top or "floors" in top):
-        raise top.error("this is a map or a building, not a written model")
+    if not is_written_model(top.value) and "image" in top:
+        raise top.error("this is a map, not a written model; `hpomdp compile` draws its places")
+    if not is_written_model(top.value) and "floors" in top:
+        raise top.error("this is a building file; open it with maps.loading.load_written")
     model = read_document(top)
     with top.blamed():
         return _wired(model)

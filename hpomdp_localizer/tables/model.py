@@ -103,52 +103,63 @@ class Model(Definition):
         """log P(evidence | actions), which is -inf if the evidence is impossible."""
         return log_likelihood(self.operator, self.steps(observations, actions, **evidence))
 
-    def filter(self, observations: Any, actions: Actions = None, **evidence: Any) -> Beliefs:
-        """P(leaf | evidence so far) at each step."""
-        return self._filter(None, self.steps(observations, actions, **evidence))
+    def filter(
+        self,
+        observations: Any,
+        actions: Actions = None,
+        *,
+        down_to: str | None = None,
+        **evidence: Any,
+    ) -> Beliefs:
+        """P(leaf | evidence so far) at each step. To save memory, keep levels `down_to` one."""
+        return self._filter(None, self.steps(observations, actions, **evidence), down_to)
 
     def predict(self, belief: ArrayLike, actions: Sequence[Action] | int = 1) -> Beliefs:
         """P(leaf) after each of `actions`, or of so many steps, from a (leaves,) belief."""
         belief = np.asarray(belief, float)
-        if (
-            belief.shape != (self.n_states,)
-            or not (belief >= 0).all()
-            or not 0 < belief.sum() < np.inf
-        ):
+        if belief.shape != (self.n_states,) or belief.min() < 0 or not 0 < belief.sum() < np.inf:
             raise HpomdpError(f"a belief is a probability for each of the {self.n_states} leaves")
         return self._filter(belief / belief.sum(), self._encoder.moves(actions))
 
-    def _filter(self, belief: Floats | None, steps: TableSteps) -> Beliefs:
-        leaves, running, done = (
-            np.empty((len(steps), self.n_states)),
-            Filter(self.operator, belief),
-            0,
-        )
-        for block in running.run(steps):
-            for step in np.flatnonzero(np.isneginf(block.log_evidence)):
-                raise HpomdpError(
-                    f"the evidence at step {done + step} is impossible under the model"
-                )
-            leaves[done : done + len(block.steps)] = block.beliefs
+    def _filter(
+        self, belief: Floats | None, steps: TableSteps, down_to: str | None = None
+    ) -> Beliefs:
+        beliefs, done = Beliefs(self.tree, self.levels, len(steps), down_to), 0
+        for block in Filter(self.operator, belief).run(steps):
+            for step in done + np.flatnonzero(np.isneginf(block.log_evidence)):
+                raise HpomdpError(f"the evidence at step {step} is impossible under the model")
+            beliefs.record(done, block.beliefs, block.log_evidence)
             done += len(block.steps)
-        return Beliefs(leaves, running.log_likelihood, self.tree, self.levels)
+        return beliefs
 
-    def smooth(self, observations: Any, actions: Actions = None, **evidence: Any) -> Beliefs:
-        """P(leaf | all evidence) at each step, and the probabilities of the finish flags."""
-        steps, total = self.steps(observations, actions, **evidence), 0.0
-        leaves, flags = (
-            np.empty((len(steps), self.n_states)),
-            np.empty((len(steps), len(self.levels) + 1)),
-        )
+    def smooth(
+        self,
+        observations: Any,
+        actions: Actions = None,
+        *,
+        down_to: str | None = None,
+        **evidence: Any,
+    ) -> Beliefs:
+        """P(leaf | all evidence) at each step, and the probabilities of the finish flags.
+
+        With `down_to`, only the levels down to that one are kept, and nothing of the size of steps
+        times leaves is ever held.
+        """
+        steps = self.steps(observations, actions, **evidence)
+        beliefs = Beliefs(self.tree, self.levels, len(steps), down_to)
+        flags = np.empty((len(steps), 1 + len(self.levels)))
         for start, posteriors, log_evidence in smooth(self.operator, steps):
             assert isinstance(posteriors, Posteriors)
-            span = slice(start, start + len(posteriors))
-            leaves[span], flags[span] = posteriors.leaves, posteriors.finished
-            total += float(log_evidence.sum())
-        if total == -np.inf:
-            self._filter(None, steps)  # to name the step
-        finished = dict(zip((WHOLE_MODEL, *self.levels), flags[1:].T, strict=True))
-        return Beliefs(leaves, total, self.tree, self.levels, finished)
+            beliefs.record(start, posteriors.leaves, log_evidence)
+            flags[start : start + len(posteriors)] = posteriors.finished
+        self._check_possible(steps, beliefs.log_likelihood)
+        beliefs.finished = dict(zip((WHOLE_MODEL, *self.levels), flags[1:].T, strict=True))
+        return beliefs
+
+    def _check_possible(self, steps: TableSteps, log_probability: float) -> None:
+        """If the evidence is impossible, let the filter say from which step."""
+        if log_probability == -np.inf:
+            self._filter(None, steps, down_to=self.levels[0])
 
     def most_likely_path(
         self, observations: Any, actions: Actions = None, **evidence: Any
@@ -156,8 +167,7 @@ class Model(Definition):
         """The likeliest leaves and finish flags, taken together."""
         steps = self.steps(observations, actions, **evidence)
         leaves, log_probability = most_likely_path(self.operator, steps)
-        if log_probability == -np.inf:
-            self._filter(None, steps)  # to name the step
+        self._check_possible(steps, log_probability)
         return StatePath([self.states[leaf] for leaf in leaves.tolist()], leaves, log_probability)
 
     def sample(

@@ -134,7 +134,8 @@ class TableOperator:
         path = np.empty(len(block.steps) + 1, np.int64)
         path[-1] = block.beliefs[-1].argmax() if last is None else last
         moves = self._moves(block.before, block.steps)
-        kernels.trace(block.scratch[0], *moves, self._network.n_leaves, path)
+        transposed = self._transposed if self._may_use_matrices(block.steps) else _NO_MATRICES
+        kernels.trace(block.scratch[0], *moves, transposed, self._network.n_leaves, path)
         return path[1:], -1 if block.before is None else int(path[0])
 
     def _moves(

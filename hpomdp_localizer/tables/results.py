@@ -3,26 +3,47 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hpomdp_localizer.arrays import Floats, Ints, Mask
 from hpomdp_localizer.errors import HpomdpError, unknown
 from hpomdp_localizer.tables.tree import Tree
 
 
-@dataclass(frozen=True, eq=False)
 class Beliefs:
-    """A distribution over the leaves at each step, and its marginals."""
+    """A distribution over the leaves at each step, or only its marginals `down_to` a level."""
 
-    leaves: Floats  # (steps, leaves)
-    log_likelihood: float  # log P(all evidence | all actions)
-    _tree: Tree = field(repr=False)
-    _levels: Sequence[str] = field(repr=False)
-    # By level, (steps - 1,) P(its state finished after each step). Only smoothing gives this.
-    finished: Mapping[str, Floats] = field(default_factory=dict)
+    def __init__(self, tree: Tree, levels: Sequence[str], length: int, down_to: str | None = None):
+        self.log_likelihood = 0.0  # log P(all evidence | all actions)
+        # By level, (steps - 1,) P(its state finished after each step). Only smoothing gives this.
+        self.finished: dict[str, Floats] = {}
+        self._tree, self._levels, self._down_to = tree, levels, down_to
+        self._firsts = np.arange(tree.n_leaves)  # the first leaf of each column
+        if down_to is not None:
+            kept = np.flatnonzero(tree.depths <= self._depth(down_to))
+            self._firsts = np.unique(np.searchsorted(tree.cells, kept)) * tree.n_headings
+        self._columns = np.empty((length, len(self._firsts)))
+
+    def record(self, start: int, beliefs: ArrayLike, log_evidence: Floats) -> None:
+        """Take in the (steps, leaves) beliefs of a block of steps."""
+        kept = beliefs if self._down_to is None else np.add.reduceat(beliefs, self._firsts, axis=1)
+        self._columns[start : start + len(log_evidence)] = kept
+        self.log_likelihood += float(log_evidence.sum())
+
+    @property
+    def leaves(self) -> Floats:
+        """(steps, leaves) the probability of each leaf."""
+        if self._down_to is not None:
+            raise HpomdpError(f"only the levels down to {self._down_to!r} were kept")
+        return self._columns
+
+    @property
+    def headings(self) -> Floats:
+        """(steps, headings) the probability of each heading."""
+        return self.leaves.reshape(len(self.leaves), -1, self._tree.n_headings).sum(axis=1)
 
     def probability(self, place: str) -> Floats:
         """(steps,) the probability of the state with this path, or of all whose paths end so."""
@@ -30,18 +51,20 @@ class Beliefs:
 
     def level(self, name: str) -> dict[str, Floats]:
         """(steps,) the probability of each state at the named level, by path."""
-        if name not in self._levels:
-            raise HpomdpError(unknown("level", name, self._levels))
-        states = self._tree.hierarchy.levels[self._levels.index(name)]
+        states = self._tree.hierarchy.levels[self._depth(name)]
         return {self._tree.paths[state]: self._within(state) for state in states.tolist()}
 
-    @property
-    def headings(self) -> Floats:
-        """(steps, headings) the probability of each heading."""
-        return self.leaves.reshape(len(self.leaves), -1, self._tree.n_headings).sum(axis=1)
+    def _depth(self, level: str) -> int:
+        if level not in self._levels:
+            raise HpomdpError(unknown("level", level, self._levels))
+        return self._levels.index(level)
 
     def _within(self, state: int) -> Floats:
-        return self.leaves[:, self._tree.leaves_within(state)].sum(axis=1)
+        leaves = self._tree.leaves_within(state)
+        if self._down_to is None or self._tree.depths[state] > self._depth(self._down_to):
+            return self.leaves[:, leaves].sum(axis=1)
+        first, last = np.searchsorted(self._firsts, [leaves.start, leaves.stop])
+        return self._columns[:, first:last].sum(axis=1)
 
 
 class StatePath(NamedTuple):

@@ -35,7 +35,7 @@ class Dirichlet:
         return table.normalized(counts + self.pseudo_counts)
 
     def log_density(self, table: Table) -> float:
-        used = self.pseudo_counts > 0
+        used = self.pseudo_counts > 1e-200  # or else the probability itself may underflow
         return float(self.pseudo_counts[used] @ np.log(table.probabilities[used]))
 
 

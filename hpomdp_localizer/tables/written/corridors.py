@@ -52,6 +52,7 @@ class Corridors:
         self._plan, self._sensors, self._headings = FloorPlan(field), sensors, controls.headings
         self._success = field.get("success", top.get("success", SUCCESS).value).number(0, 1)
         self._size = field.get("cell_size", top.get("cell_size", 1).value).number(1e-3, 1e4)
+        controls.reserve(field, sum(corridor.length for corridor in self._plan.corridors.values()))
         self._template = cache(self._make_template)
         if self._headings and tuple(self._headings) != DIRECTIONS:
             raise field.error(f"corridors need the headings {', '.join(DIRECTIONS)}, or none")

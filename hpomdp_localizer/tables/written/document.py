@@ -18,6 +18,7 @@ from hpomdp_localizer.tables.written.parts import Parts
 from hpomdp_localizer.tables.written.rows import ANY, Controls, normalized, read_chances, read_names
 from hpomdp_localizer.tables.written.sensors import Sensors, read_flag
 
+MAX_CONTROLS = 10_000
 _TOP_KEYS = (
     *("levels", "actions", "sensors", "orientation", "models", "start"),
     *("carried_off", "robot", "success", "cell_size"),
@@ -61,6 +62,8 @@ def _read_controls(top: Field) -> tuple[Controls, Orientation | None]:
     elif any("corridors" in part for part in (top, *top.get("models", {}).entries().values())):
         usual = list(corridors.MOVES)
     controls = Controls(read_names(top.get("actions", usual), "action", ANY), headings)
+    if len(controls.actions) * (len(headings) or 1) > MAX_CONTROLS:
+        raise top.error(f"a model may have {MAX_CONTROLS:,} actions, each heading counted")
     if not headings:
         return controls, None
     if not controls.actions:

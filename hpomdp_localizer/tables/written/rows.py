@@ -14,6 +14,7 @@ from hpomdp_localizer.tables.table import Table
 
 ANY = "any"
 ROUNDING = 0.0011  # lets thirds be typed as 0.333
+MAX_ROWS = 5_000_000
 Row = Mapping[int, float]  # probability by position
 
 
@@ -84,12 +85,19 @@ def table_of(shape: tuple[int, ...], rows: Iterable[Row]) -> Table:
     return Table(shape, numbers, columns, probabilities.astype(float))
 
 
-@dataclass(frozen=True)
+@dataclass
 class Controls:
     """A model's actions and headings, which tables are written for."""
 
     actions: Mapping[str, int]
     headings: Mapping[str, int]
+    _rows: int = 0
+
+    def reserve(self, field: Field, states: int) -> None:
+        """Refuse, before the work is done, a file whose tables would be too large."""
+        self._rows += states * (len(self.actions) or 1) * (len(self.headings) or 1)
+        if self._rows > MAX_ROWS:
+            raise field.error(f"a file may describe {MAX_ROWS:,} states times actions and headings")
 
     @cached_property
     def keys(self) -> dict[str, int]:
@@ -115,6 +123,7 @@ class Controls:
         `read` gives the rows under one key. Under `any` alone, all actions share one table.
         """
         written = field.entries() if self.actions or field.value == {} else {ANY: field}
+        self.reserve(field, shape[0] if written.keys() - {ANY} else 0)
         for key in written:
             position(field, key, self.keys, "action")
         rows = {key: read(one) for key, one in written.items()}
