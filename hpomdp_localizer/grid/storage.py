@@ -45,7 +45,7 @@ def pack_model(model: GridModel) -> Archive:
 
 def unpack_changes(archive: Archive, building: Building) -> list[Ints]:
     """Each floor's changed pixels, which must be known before the maps are compiled."""
-    changes = []
+    changes: list[Ints] = []
     for number, floor in enumerate(building.floors):
         rows, columns = floor.map.pixels.shape
         limits = (0, 0, UNKNOWN), (rows - 1, columns - 1, OCCUPIED)

@@ -65,9 +65,17 @@ class LearnerNode(Node):
         if start is None:
             lines = [_discover(bags, out, self._wiring())]
         else:
-            where = report, settings["jobs"] or None, settings["dask"]
-            how = {"iterations": settings["iterations"] or None, "on_score": self._log_score}
-            lines = learn_and_report(bags, start, out, self._wiring(), *where, **how)
+            lines = learn_and_report(
+                bags,
+                start,
+                out,
+                self._wiring(),
+                report=report,
+                jobs=settings["jobs"] or None,
+                dask=settings["dask"],
+                iterations=settings["iterations"] or None,
+                on_score=self._log_score,
+            )
         for line in lines:
             self.get_logger().info(line)
 

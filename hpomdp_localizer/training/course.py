@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from pathlib import Path
@@ -17,6 +18,8 @@ from hpomdp_localizer.training.workspace import name_for, read_json, write_json
 
 PATIENCE = 5  # iterations without a better held-out score, after which learning ends
 
+_log = logging.getLogger(__name__)
+
 
 class Course:
     """Learning from the model in the workspace file `start`, resumed if it was interrupted."""
@@ -30,7 +33,8 @@ class Course:
         self._note = start.with_name(f"{name_for(pieces)}.json")
         self._start = start
         self.scores = [Score(*score) for score in read_json(self._note) or ()]
-        self.resumed = len(self.scores)
+        if self.scores:
+            _log.warning("resuming an interrupted run at iteration %d", len(self.scores) - 1)
 
     @property
     def chosen(self) -> int:

@@ -55,10 +55,10 @@ def learn(
         if written := bool(course.chosen) or not out.exists():
             with replacing(out) as scratch:
                 shutil.copyfile(result, scratch)
-        models = subject.model, saved_subject(result).model
+        model = saved_subject(result).model
     saved_subject.cache_clear()
-    progress_made = course.scores, course.chosen, course.resumed
-    return Outcome(*models, out, written, *progress_made, recordings, course.tally)
+    scores, chosen, tally = course.scores, course.chosen, course.tally
+    return Outcome(subject.model, model, out, written, scores, chosen, recordings, tally)
 
 
 def check_files(bags: Sequence[Path], start: str | Path | None, outputs: Sequence[Path]) -> None:

@@ -24,7 +24,6 @@ class Outcome:
     written: bool  # whether `out` now holds `model`
     scores: list[Score]  # of the start, and after each iteration
     chosen: int  # the iteration that did best on held-out driving
-    resumed: int  # how many of the scores are those of an interrupted run
     recordings: list[Recording]
     tally: Tally  # of the last pass
 

@@ -7,8 +7,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
-import numpy as np
-
 from hpomdp_localizer.arrays import Floats, Mask
 from hpomdp_localizer.io.wiring import Wiring
 from hpomdp_localizer.learning.tally import Tally
@@ -17,7 +15,7 @@ from hpomdp_localizer.robot.frame import Frame
 
 HELD_OUT = 5  # one step in so many is kept from learning, to judge it by
 
-Arrays = Mapping[str, np.ndarray]  # a piece of a drive, in the form in which it is kept on disk
+Arrays = Mapping[str, Any]  # a piece of a drive, in the form in which it is kept on disk
 
 
 class Lesson(NamedTuple):

@@ -7,8 +7,9 @@ import math
 import numpy as np
 
 from hpomdp_localizer.arrays import Floats
+from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.grid.learning.path import SmoothedPath
-from hpomdp_localizer.grid.motion import MISHAP_NOISE, MISHAP_PROBABILITY, MotionModel
+from hpomdp_localizer.grid.motion import MISHAP_NOISE, MISHAP_PROBABILITY, Motion, MotionModel
 from hpomdp_localizer.learning.tally import Tally
 
 # The likeliest noise is that of the floors and loads seen so far, so the filter is given more.
@@ -25,25 +26,12 @@ _LIMITS = ((-1, 1), (-1, 1), *[(math.log(1e-3), math.log(0.3))] * 4)
 
 def count_legs(tally: Tally, path: SmoothedPath) -> None:
     """A leg is the odometry's `Motion`, the fitted change, its variances, and a weight."""
-    seen = np.array([step.view is not None for step in path.steps]) * path.weights
+    seen = path.weights * [step.view is not None for step in path.steps]
     weights = seen[:-1] * seen[1:] * (np.diff(path.floors) == 0)
-    legs = [at for at in np.flatnonzero(weights) if path.steps[at + 1].motion]
-    motions = [
-        (*m.change, m.travelled, m.turned) for at in legs if (m := path.steps[at + 1].motion)
-    ]
-    cos, sin = np.cos(path.poses[:-1, 2]), np.sin(path.poses[:-1, 2])
-    axes = np.zeros((len(cos), 3, 3))
-    axes[:, 0, 0], axes[:, 0, 1], axes[:, 1, 0], axes[:, 1, 1], axes[:, 2, 2] = (
-        cos,
-        sin,
-        -sin,
-        cos,
-        1,
-    )
-    covariances = path.covariances[:-1] + path.covariances[1:]
-    variances = np.einsum("tij,tjk,tik->ti", axes, covariances, axes)
-    fitted = np.column_stack([path.changes(), variances, weights])[legs]
-    tally.offer("legs", np.hstack([np.reshape(motions, (-1, 5)), fitted]))
+    motions = [step.motion or Motion(Pose(), 0.0, 0.0) for step in path.steps[1:]]
+    reported = np.reshape([(*m.change, m.travelled, m.turned) for m in motions], (-1, 5))
+    legs = np.column_stack([reported, path.changes(), _variances(path), weights])
+    tally.offer("legs", legs[(weights > 0) & reported.any(axis=1)])
 
 
 def best_motion(start: MotionModel, tally: Tally) -> MotionModel:
@@ -56,22 +44,35 @@ def best_motion(start: MotionModel, tally: Tally) -> MotionModel:
     noises = np.array([getattr(start, name) for name in _NOISES]) / MARGIN
     prior = np.array([math.log(start.scale), start.veer, *np.log(np.maximum(noises, 1e-3))])
 
-    def cost(values: Floats) -> float:
+    def cost(values: Floats, bend: float) -> float:
         log_prior = -0.5 * np.sum(((values - prior) / _DEVIATIONS) ** 2)
-        return -float(_log_likelihood(values, legs) + log_prior)
+        return -float(_log_likelihood(values, bend, legs) + log_prior)
 
-    log_scale, veer, *log_noises = minimize(cost, prior, bounds=_LIMITS).x
+    # Veer also bends a leg sideways, but so does a lidar that sits askew. So it is judged by the
+    # headings alone, and the bend is that of the last estimate.
+    best = prior
+    for _ in range(2):
+        best = minimize(cost, best, args=(best[1],), bounds=_LIMITS).x
+    log_scale, veer, *log_noises = best
     noises = np.maximum(MARGIN * np.exp(log_noises), LEAST_NOISE)
     return MotionModel(math.exp(log_scale), float(veer), *noises.tolist())
 
 
-def _log_likelihood(values: Floats, legs: Floats) -> float:
+def _variances(path: SmoothedPath) -> Floats:
+    """(steps - 1, 3) of each fitted change: ahead, aside and in heading."""
+    covariances, yaws = path.covariances[:-1] + path.covariances[1:], path.poses[:-1, 2]
+    ahead = np.column_stack([np.cos(yaws), np.sin(yaws)])
+    along = np.einsum("ti,tij,tj->t", ahead, covariances[:, :2, :2], ahead)
+    across = covariances[:, 0, 0] + covariances[:, 1, 1] - along
+    return np.column_stack([along, across, covariances[:, 2, 2]])
+
+
+def _log_likelihood(values: Floats, bend: float, legs: Floats) -> float:
     """Of all legs at once, under the model of `MotionModel.expect`."""
     x, y, yaw, travelled, turned = legs[:5]
     scale, veer, noises = math.exp(values[0]), values[1], np.exp(2 * values[2:]).reshape(2, 2)
-    false_turn = veer * x / scale
-    shift = (x + 1j * y) / scale * np.exp(-0.5j * false_turn)
-    errors = legs[5:8] - (shift.real, shift.imag, yaw - false_turn)
+    shift = (x + 1j * y) / scale * np.exp(-0.5j * bend * x / scale)
+    errors = legs[5:8] - (shift.real, shift.imag, yaw - veer * x / scale)
     errors[2] = (errors[2] + math.pi) % math.tau - math.pi
     squares, usual = errors**2, (noises @ (travelled / scale, turned))[[0, 0, 1]]
     density = np.full(len(x), WILD)

@@ -98,7 +98,7 @@ def _log_odds(model: GridModel, step: Step, cell: int, view: Fitted) -> float:
     if not step.view:
         return 0.0
     noise = model.range_noise[model.lattice.places[cell]]
-    return step.view.weight * fit_log_odds(*view, noise, True)
+    return step.view.weight * fit_log_odds(view.rays, view.misses, view.overshoots, noise, True)
 
 
 def _changes(poses: Floats) -> Floats:

@@ -26,12 +26,13 @@ PLACE_DEVIATION = 0.1  # of the log of a place's value from the shared one
 def count_views(tally: Tally, model: GridModel, path: SmoothedPath) -> None:
     """For each place, the log-likelihood at each of NOISES and then at each of CLUTTERS."""
     profiles = np.zeros((len(model.hierarchy.paths), len(NOISES) + len(CLUTTERS)))
-    for at in np.flatnonzero(path.weights):
+    for at in np.flatnonzero(path.weights).tolist():
         if view := path.steps[at].view:
             place = model.lattice.places[path.cells[at]]
+            rays, misses, overshoots = path.views[at]
             noise, clutter = float(model.range_noise[place]), float(model.clutter[place])
-            logs = [log_density(*path.views[at], other, clutter) for other in NOISES]
-            logs += [log_density(*path.views[at], noise, other) for other in CLUTTERS]
+            logs = [log_density(rays, misses, overshoots, other, clutter) for other in NOISES]
+            logs += [log_density(rays, misses, overshoots, noise, other) for other in CLUTTERS]
             profiles[place] += path.weights[at] * view.weight * np.array(logs)
     tally.add(("views",), profiles)
 
@@ -39,7 +40,7 @@ def count_views(tally: Tally, model: GridModel, path: SmoothedPath) -> None:
 def best_ranges(start: GridModel, tally: Tally) -> tuple[Floats, Floats]:
     """(states,) noise and clutter, each with its margin."""
     by_noise, by_clutter = np.hsplit(tally.sums["views",], [len(NOISES)])
-    visited = by_noise.any(axis=1)
+    visited = by_noise[:, 0] != 0
     noises = np.hypot(NOISES, NOISE_MARGIN * default_range_noise(start.building))
     clutters = CLUTTER + (1 - CLUTTER) * np.array(CLUTTERS)
     return (

@@ -28,7 +28,7 @@ def log_likelihood_ratios(model: GridModel, path: SmoothedPath, log_evidence: Fl
             if fingerprint := model.fingerprints.get(name):
                 zone = fingerprint.zones[path.cells[at]]
                 ratios[at] += fingerprint.log_likelihoods(reading)[zone]
-    return path.found * np.maximum(ratios, WORST)
+    return np.where(path.found, np.maximum(ratios, WORST), 0.0)
 
 
 def _log_density_without_map(view: View) -> float:

@@ -18,7 +18,7 @@ REMEMBERED = 5.0  # readings: the most that a patch's old ones count for, once i
 
 def count_readings(tally: Tally, model: GridModel, path: SmoothedPath) -> None:
     """For each sensor and patch, the moments that `Fingerprint` takes."""
-    for at in np.flatnonzero(path.weights):
+    for at in np.flatnonzero(path.weights).tolist():
         for name, reading in (path.steps[at].readings or {}).items():
             where = path.floors[at : at + 1], path.poses[at : at + 1, :2]
             (patch,) = patches_at(*where, _patch_size(model, name)).tolist()

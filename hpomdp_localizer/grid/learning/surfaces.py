@@ -10,7 +10,7 @@ import numpy as np
 
 from hpomdp_localizer.arrays import Ints
 from hpomdp_localizer.grid.learning.path import SmoothedPath
-from hpomdp_localizer.grid.learning.tracing import TILE, trace
+from hpomdp_localizer.grid.learning.tracing import HITS, PASSES, TILE, trace
 from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.learning.tally import Tally
 from hpomdp_localizer.maps.occupancy import FREE, OCCUPIED, OccupancyMap
@@ -33,7 +33,7 @@ def count_rays(tally: Tally, model: GridModel, path: SmoothedPath) -> None:
         grid = model.building.floors[floor].map
         touched = np.zeros(_tile_shape(grid), bool)
         tiles = np.zeros((*touched.shape, 2, TILE, TILE), np.uint32)  # untouched pages cost nothing
-        for at in np.flatnonzero(teaching & (path.floors == floor)):
+        for at in np.flatnonzero(teaching & (path.floors == floor)).tolist():
             trace(path.views[at].rays, path.poses[at], float(grid.resolution), tiles, touched)
         for row, column in np.argwhere(touched).tolist():
             tally.add(("rays", floor, row, column), tiles[row, column].copy())
@@ -69,7 +69,7 @@ def _revise(grid: OccupancyMap, tiles: dict[tuple, Ints]) -> Ints:
         wide = tuple(slice(max(at - rim, 0), at + TILE + rim) for at in low)
         inner = tuple(slice(min(at, rim), min(at, rim) + TILE) for at in low)
         part = OccupancyMap(grid.pixels[wide], grid.resolution, grid.origin)
-        pixels[wide][inner] = _judge(part, *counts[:, wide[0], wide[1]], near)[inner]
+        pixels[wide][inner] = _judge(part, counts[HITS][wide], counts[PASSES][wide], near)[inner]
     return pixels
 
 

@@ -58,11 +58,11 @@ def states(model: Model, path: Floats) -> Figure:
     """How many steps the smoothed path spends in each cell: on the layout, if there is one."""
     headings = len(model.headings) or 1
     visits = np.bincount(path[:, 1].astype(int) // headings, minlength=model.n_states // headings)
-    points = model.poses[::headings, :2]
+    x, y, _ = model.poses[::headings].T
     figure = Figure(figsize=(_WIDTH, 5), layout="constrained")
     axes = figure.add_subplot()
-    if np.isfinite(points).all():
-        dots = axes.scatter(*points.T, c=visits, marker="s", cmap="Blues", vmin=0, edgecolors="0.6")
+    if np.isfinite(x + y).all():
+        dots = axes.scatter(x, y, c=visits, marker="s", cmap="Blues", vmin=0, edgecolors="0.6")
         axes.set_aspect("equal", adjustable="datalim")
         figure.colorbar(dots, label="steps")
         return figure

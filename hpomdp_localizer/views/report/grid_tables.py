@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from scipy.ndimage import label
 
 from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.views.report.listing import Listing, largest
@@ -21,8 +22,8 @@ _MOTION = {
     "heading_per_metre": "Heading noise: rad after 1 m",
     "heading_per_radian": "Heading noise: rad after 1 rad",
 }
-_SQUARE = 2.0  # metres: changes are listed by squares of this side
-_LEAST_SURFACE = 0.3  # metres in a square, to be worth listing
+_GAP = 0.25  # metres
+_LEAST_LENGTH = 0.4  # metres, for a change to be worth listing
 
 
 class Changed(NamedTuple):
@@ -42,30 +43,38 @@ def changed_pixels(start: GridModel, model: GridModel) -> list[Changed]:
 
 
 def outdated(start: GridModel, changes: list[Changed]) -> Listing:
-    """The spots with the most changed surface."""
+    """The longest runs of changed surface."""
     rows, lengths = [], []
     for floor, changed in zip(start.building.floors, changes, strict=True):
         for what, points in zip(("new surface", "surface gone"), changed, strict=True):
-            _, squares, sizes = np.unique(
-                points // _SQUARE, axis=0, return_inverse=True, return_counts=True
-            )
-            for square in largest(sizes * floor.map.resolution, _LEAST_SURFACE):
-                x, y = points[squares.ravel() == square].mean(axis=0)
-                place = floor.places[np.hypot(*(floor.centres - (x, y)).T).argmin()]
-                place = floor.place_at(x, y) or place
-                rows.append(
-                    (f"{floor.name}/{place}", what, f"{x:.1f}", f"{y:.1f}", str(sizes[square]))
-                )
-                lengths.append(sizes[square] * floor.map.resolution)
-    headings = "In or near", "Change", "x, m", "y, m", "Pixels"
-    return Listing("Largest changes", headings, [rows[at] for at in largest(np.array(lengths))])
+            for run in _runs(points):
+                x, y = run.mean(axis=0)
+                nearest = floor.places[np.hypot(*(floor.centres - (x, y)).T).argmin()]
+                place = f"{floor.name}/{floor.place_at(x, y) or nearest}"
+                lengths.append(np.hypot(*np.ptp(run, axis=0)))
+                rows.append((place, what, f"{x:.1f}", f"{y:.1f}", f"{lengths[-1]:.1f}"))
+    headings = "In or near", "Change", "x, m", "y, m", "Length, m"
+    listed = [rows[at] for at in largest(np.array(lengths), _LEAST_LENGTH)]
+    return Listing("Largest changes", headings, listed)
+
+
+def _runs(points: Floats) -> list[Floats]:
+    """`points` in groups that gaps of more than _GAP set apart."""
+    if not len(points):
+        return []
+    squares = tuple(((points - points.min(axis=0)) // _GAP).astype(int).T)
+    filled = np.zeros(np.max(squares, axis=1) + 1, bool)
+    filled[squares] = True
+    groups = label(filled, np.ones((3, 3)))[0][squares]
+    order = np.argsort(groups)
+    return np.split(points[order], np.flatnonzero(np.diff(groups[order])) + 1)
 
 
 def parameters(start: GridModel, model: GridModel) -> list[Listing]:
     """The robot's parameters, then those of places, doorways, rides and fingerprints."""
     robot = [
-        (label, *_numbers(getattr(start.motion, name), getattr(model.motion, name)))
-        for name, label in _MOTION.items()
+        (title, *_numbers(getattr(start.motion, name), getattr(model.motion, name)))
+        for name, title in _MOTION.items()
     ]
     robot.append(("Range noise: m", *_numbers(start.range_noise[0], model.range_noise[0])))
     robot.append(("Clutter: share of rays", *_numbers(start.clutter[0], model.clutter[0])))
@@ -113,7 +122,7 @@ def _rides(start: GridModel, model: GridModel) -> Iterator[tuple[str, ...]]:
                 if source == target
                 else f"{names[source]} to {names[target]}"
             )
-            yield f"{link.name}: {way}", *_numbers(before.flat[at], after.flat[at])
+            yield f"{link.name}: {way}", *_numbers(before.item(at), after.item(at))
 
 
 def _fingerprints(start: GridModel, model: GridModel) -> Iterator[tuple[str, ...]]:

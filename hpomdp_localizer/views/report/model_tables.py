@@ -66,5 +66,5 @@ def _readings(start: Model, model: Model, sensor: str, names: Sequence[str]) -> 
         sizes = np.abs(after - before) / np.maximum(after.std(axis=0), np.sqrt(new.floor))
     for at in largest(sizes.ravel()):
         density, column = divmod(at, len(labels))
-        state = names[np.argmax(model.densities[sensor] == density)]
+        state = names[int(np.argmax(model.densities[sensor] == density))]
         yield state, labels[column], f"{before.flat[at]:.4g}", f"{after.flat[at]:.4g}"

@@ -19,7 +19,7 @@ def save_report(path: str | Path, outcome: Outcome) -> None:
     """Write the report. Names from maps, models and bags are escaped."""
     if hasattr(outcome.model, "building"):
         changes = grid_tables.changed_pixels(outcome.start, outcome.model)
-        paths = figures.floors(outcome.start, outcome.path, changes)
+        paths = list(figures.floors(outcome.start, outcome.path, changes))
         parameters = grid_tables.parameters(outcome.start, outcome.model)
         outdated = grid_tables.outdated(outcome.start, changes)
     else:
