@@ -2,13 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
-
-import numpy as np
 from rclpy.publisher import Publisher
 from sensor_msgs.msg import PointCloud2
-from std_msgs.msg import Header
 from visualization_msgs.msg import MarkerArray
 
 from hpomdp_localizer.robot.estimate import Estimate
@@ -27,40 +22,38 @@ class Displays(Part):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
+        self._outline = self.publisher(PointCloud2, "~/display/outline", LATCHED)
+        self._doorways = self.publisher(MarkerArray, "~/display/doorways", LATCHED)
         self._belief = self.publisher(MarkerArray, "~/display/belief", LATCHED)
-        self._drawers: dict[Publisher, Callable[[Header, Scenery], Any]] = {
-            self.publisher(PointCloud2, "~/display/outline", LATCHED): _outline_cloud,
-            self.publisher(MarkerArray, "~/display/doorways", LATCHED): doorway_markers,
-            self._belief: self._belief_markers,
-        }
         self._stale: set[Publisher] = set()
         self._scenery: Scenery | None = None
+        self._lit: set[float] | None = None  # the elevations that the outline last stressed
         self.every(PERIOD, self._draw)
 
     def on_model(self) -> None:
-        self._scenery, self._stale = None, set(self._drawers)
+        self._scenery = self._lit = None
+        self._stale = {self._outline, self._doorways, self._belief}
 
     def on_estimate(self, frame: Frame, estimate: Estimate) -> None:
         self.on_belief()
 
     def on_belief(self) -> None:
-        if self.whereabouts.localizer:
-            self._stale.add(self._belief)
+        self._stale |= {self._outline, self._belief}
 
     def _draw(self) -> None:
-        for publisher in [each for each in self._stale if each.get_subscription_count()]:
-            assert self.whereabouts.localizer
-            self._stale.remove(publisher)
-            self._scenery = self._scenery or scenery_of(self.whereabouts.localizer)
-            # With no stamp, RViz draws it whatever the clock says.
-            publisher.publish(self._drawers[publisher](self.map_header(0), self._scenery))
-
-    def _belief_markers(self, head: Header, scenery: Scenery) -> MarkerArray:
         localizer = self.whereabouts.localizer
-        assert localizer
-        places, hypotheses = localizer.place_belief(), localizer.hypotheses()
-        return belief_markers(head, scenery, places, hypotheses, self.whereabouts.localized)
-
-
-def _outline_cloud(head: Header, scenery: Scenery) -> PointCloud2:
-    return cells_message(head, np.column_stack([scenery.outline, np.zeros(len(scenery.outline))]))
+        due = {publisher for publisher in self._stale if publisher.get_subscription_count()}
+        if not (localizer and due):
+            return
+        self._stale -= due
+        self._scenery = scenery = self._scenery or scenery_of(localizer)
+        head = self.map_header(0)  # with no stamp, RViz draws it whatever the clock says
+        places = localizer.place_belief()
+        if self._outline in due and (lit := scenery.likely_elevations(places)) != self._lit:
+            self._lit = lit
+            self._outline.publish(cells_message(head, scenery.outline_lit_at(lit)))
+        if self._doorways in due:
+            self._doorways.publish(doorway_markers(head, scenery))
+        if self._belief in due:
+            hypotheses, localized = localizer.hypotheses(), self.whereabouts.localized
+            self._belief.publish(belief_markers(head, scenery, places, hypotheses, localized))

@@ -20,7 +20,7 @@ from hpomdp_localizer.views.scenery import Scenery
 MAX_LABELS, MAX_HYPOTHESES = 30, 10  # the likeliest: each marker costs about 50 microseconds
 LEAST_SHOWN = 0.005  # what rounds to 0% gets no label
 SIGMAS = 2.0  # the reach of an ellipse
-_LABEL_HEIGHT, _ARROW_HEIGHT = 1.2, 0.2  # metres above the floor
+_LABEL_HEIGHT, _ARROW_HEIGHT = 0.5, 0.2  # metres above the floor
 
 
 def doorway_markers(head: Header, scenery: Scenery) -> MarkerArray:

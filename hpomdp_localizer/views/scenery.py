@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 WALL_PITCH = 0.1  # metres between the points of a wall
 MAX_WIRED_LEAVES = 2000  # the moves of a larger model would take too long to list
+LIKELY_FLOOR = 0.1  # of the likeliest floor's probability
 LIKELY_MOVE = 0.05  # a rarer move is not drawn
 
 
@@ -37,6 +39,20 @@ class Scenery:
             path = path.rpartition("/")[0]
         return float(self.labels[path][2]) if path else 0.0
 
+    def likely_elevations(self, places: Mapping[str, float]) -> set[float]:
+        """Those of the floors that the robot may well be on, given the belief over places."""
+        shares: defaultdict[float, float] = defaultdict(float)
+        for path in places.keys() & self.labels.keys():
+            if path.rpartition("/")[0] not in self.labels:  # else its floor's label counts it
+                shares[round(self.elevation(path), 2)] += places[path]
+        least = LIKELY_FLOOR * max(shares.values(), default=0)
+        return {elevation for elevation, share in shares.items() if share >= least}
+
+    def outline_lit_at(self, elevations: Collection[float]) -> Floats:
+        """(n, 4) `outline`, with 1 for each point at one of `elevations` and 0 for the others."""
+        lit = np.isin(self.outline[:, 2].round(2), list(elevations))
+        return np.column_stack([self.outline, lit])
+
 
 def scenery_of(localizer: AnyLocalizer) -> Scenery:
     """Of a compiled map, or of a written or discovered model."""
@@ -52,7 +68,7 @@ def _of_building(building: Building) -> Scenery:
         centres = _raised(floor.centres, floor)
         labels.update(zip((f"{floor.name}/{name}" for name in floor.places), centres, strict=True))
         if len(floors) > 1:
-            labels[floor.name] = centres.min(axis=0) - (4, 3, 0)  # off its south-west corner
+            labels[floor.name] = centres.min(axis=0) - (2, 3, 0)  # off its south-west corner
     doorways = [(way.x, way.y, floor.elevation) for floor in floors for way in floor.doorways]
     rides = [
         [(*stop.pose[:2], floors[stop.floor].elevation) for stop in ends]

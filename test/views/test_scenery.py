@@ -21,6 +21,18 @@ def test_floors_are_stacked_with_their_walls_labels_and_lifts():
     assert {tuple(move[:, 2]) for move in scenery.moves} == {(*heights[:2],), (*heights[1:],)}
 
 
+@pytest.mark.parametrize("name", ["tower/building.yaml", "three_floors.yaml"])
+def test_only_the_floors_that_the_robot_may_be_on_are_lit(name):
+    localizer = open_localizer(shipped(name))
+    scenery, anywhere = scenery_of(localizer), localizer.place_belief()
+    assert len(scenery.likely_elevations(anywhere)) == 3
+
+    top = localizer.hierarchy.paths[localizer.hierarchy.levels[0][-1]]
+    upstairs = {path: p if path.startswith(top) else p / 100 for path, p in anywhere.items()}
+    points = scenery.outline_lit_at(scenery.likely_elevations(upstairs))
+    assert (points[:, 3] == (points[:, 2] == points[:, 2].max())).all()
+
+
 def test_a_written_model_shows_its_cells_and_the_moves_between_them():
     localizer = open_localizer(shipped("murphy_corridors.yaml"))
     scenery, hierarchy = scenery_of(localizer), localizer.hierarchy
