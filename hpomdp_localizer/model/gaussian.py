@@ -120,8 +120,8 @@ class Gaussian:
         return readings
 
     def log_likelihoods(self, readings: Floats) -> Floats:
-        if self.form == "diagonal" and (self._coefficients[: self.channels] > -_CANCELLING).all():
-            return self._powers(readings) @ self._coefficients
+        if self.form == "diagonal":
+            return self._diagonal_log_likelihoods(readings)
         result = np.zeros((len(readings), len(self)))
         for steps, seen in _patterns(readings):
             values = readings[steps][:, seen]
@@ -132,6 +132,15 @@ class Gaussian:
                 distances = np.einsum("tc,tc->t", white, white)
                 result[steps, density] = -0.5 * (distances + constants[density])
         return result
+
+    def _diagonal_log_likelihoods(self, readings: Floats) -> Floats:
+        if (self._coefficients[: self.channels] > -_CANCELLING).all():
+            return self._powers(readings) @ self._coefficients
+        costs = (
+            np.nansum((readings - mean) ** 2 / variance + np.log(variance) + _LOG_TAU, axis=1)
+            for mean, variance in zip(self.means, self.covariances, strict=True)
+        )
+        return -0.5 * np.column_stack(list(costs))
 
     def _powers(self, readings: Floats) -> Floats:
         """(steps, 3 * channels) centred readings to the powers 0, 1 and 2; zero where missing."""

@@ -197,6 +197,9 @@ class Model(Definition):
         is by maximum likelihood. By default the model's own priors apply or, if it has none, a weak
         one. The `options` are those of `learning.em.iterate`.
         """
+        is_one = isinstance(sequences, Sample | TableSteps | Mapping | str)
+        if is_one or (isinstance(sequences, np.ndarray) and sequences.ndim < 3):
+            raise HpomdpError("fit takes a list of sequences; put a single one in brackets")
         if prior is None and not self.log_prior:
             prior = PRIOR_WEIGHT
         encoded = [

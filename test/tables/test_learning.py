@@ -115,6 +115,11 @@ def test_an_impossible_sequence_is_named():
         model.fit([model.steps("ab", ["right"]), model.steps("ae", ["right"])])
 
 
+def test_one_array_is_not_taken_for_many_sequences_of_one_step():
+    with pytest.raises(HpomdpError, match="a list of sequences"):
+        Model.flat([[1.0]], Gaussian([[0.0]], [[1.0]])).fit(np.zeros((50, 1)))
+
+
 def test_another_process_would_count_the_same():
     model = random_model(3, 3)
     steps = model.steps(*model.sample(20, seed=0)[:2])
