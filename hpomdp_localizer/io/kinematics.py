@@ -74,6 +74,12 @@ class Kinematics:
             tracks.append(topic)
         return tracks
 
+    def is_on_tf(self, now: int) -> bool:
+        """Whether TF has just moved the base."""
+        tracks = self.tracks() if self.base_frame else []
+        fresh = bool(tracks) and 0 <= now - tracks[0].heard < _TF_PATIENCE // 2
+        return fresh and tracks[0] is not self._on_topic
+
     def all_tracks(self) -> list[OdometryTrack]:
         """All odometry that has been heard, whatever it moves."""
         return [*self._on_tf.values(), *([self._on_topic] if self._on_topic else [])]

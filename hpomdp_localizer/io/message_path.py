@@ -77,6 +77,10 @@ class MessagePath:
         scans = [heard for _, heard in self._sensors.values()]
         return diagnose(self.wiring, self._kinematics, scans, now)
 
+    def has_tf_odometry(self, now: int) -> bool:
+        """Whether TF carries the base's odometry at `now`, so that the topic adds nothing."""
+        return self._kinematics.is_on_tf(now)
+
     def receive(self, source: Input, message: Any, now: int) -> list[Frame]:
         """Take one message, and return the frames it completes. A bad one is skipped."""
         try:
