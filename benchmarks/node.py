@@ -132,6 +132,7 @@ def main(data, minutes):
     killian = data / "buildings/killian/map.yaml"
     with RosGraph() as graph:
         drive, elsewhere = record(read_map(killian), 60), record(read_map(OFFICE), 20)
+        del graph.environment["ROS_PYTHON_CHECK_FIELDS"]  # as on a robot
         node = graph.start(NODE, {"map": killian})
         node.wait_for_log("active")
         process, player = psutil.Process(node.process.pid), Player(graph)

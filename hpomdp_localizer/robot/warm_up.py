@@ -12,13 +12,17 @@ from hpomdp_localizer.robot.scan import Scan
 
 
 def warmed_up(localizer: AnyLocalizer) -> AnyLocalizer:
-    """`localizer`, reset after a few made-up steps have run its kernels."""
-    if isinstance(localizer, Localizer):
-        scan = Scan(np.full(360, 2.0, np.float32), -math.pi, math.tau / 360, 0.1, 10.0)
-        for x in (0.0, 0.5):
-            localizer.update((x, 0.0, x), (scan,))
-        localizer.restart_odometry()
-    localizer.place_belief()
+    """`localizer`, which is new, after made-up steps have run its kernels."""
+    if not isinstance(localizer, Localizer):
+        localizer.warm_up()
+        return localizer
+    scan = Scan(np.full(360, 2.0, np.float32), -math.pi, math.tau / 360, 0.1, 10.0)
+    for x in (0.0, 0.5):
+        estimate = localizer.update((x, 0.0, x), (scan,))
+    localizer.reset(estimate.pose, floor=estimate.floor)
+    for x in (0.0, 0.5):
+        localizer.update((x, 0.0, x), (scan,))
+    localizer.hypotheses()
     localizer.cell_belief()
     localizer.reset()
     return localizer

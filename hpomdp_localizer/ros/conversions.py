@@ -7,7 +7,6 @@ from array import array
 from collections.abc import Iterable
 
 import numpy as np
-from builtin_interfaces.msg import Time
 from geometry_msgs import msg as geometry
 from nav_msgs.msg import OccupancyGrid
 from sensor_msgs.msg import PointCloud2, PointField
@@ -29,8 +28,14 @@ _CELL_FIELDS = [
 
 def header(nanoseconds: int, frame: str) -> Header:
     """A header with this stamp and frame."""
-    sec, nanosec = divmod(int(nanoseconds), 10**9)
-    return Header(stamp=Time(sec=sec, nanosec=nanosec), frame_id=frame)
+    head = Header(frame_id=frame)
+    set_stamp(head, nanoseconds)
+    return head
+
+
+def set_stamp(head: Header, nanoseconds: int) -> None:
+    """Write a time into `head`."""
+    head.stamp.sec, head.stamp.nanosec = divmod(int(nanoseconds), 10**9)
 
 
 def set_pose(message: geometry.Pose, pose: Pose) -> None:
@@ -38,20 +43,30 @@ def set_pose(message: geometry.Pose, pose: Pose) -> None:
     _set_planar(message.position, message.orientation, pose)
 
 
+def set_estimate(message: geometry.PoseWithCovariance, pose: Pose, covariance: Floats) -> None:
+    """Write `pose`, with its (3, 3) covariance of x, y and yaw, into `message`."""
+    set_pose(message.pose, pose)
+    message.covariance[_PLANAR] = covariance
+
+
+def set_transform(message: geometry.Transform, pose: Pose) -> None:
+    """Write `pose` into `message`."""
+    _set_planar(message.translation, message.rotation, pose)
+
+
 def pose_message(
     head: Header, pose: Pose, covariance: Floats
 ) -> geometry.PoseWithCovarianceStamped:
     """`pose` with its (3, 3) covariance of x, y and yaw."""
     message = geometry.PoseWithCovarianceStamped(header=head)
-    set_pose(message.pose.pose, pose)
-    message.pose.covariance[_PLANAR] = covariance
+    set_estimate(message.pose, pose, covariance)
     return message
 
 
 def transform_message(head: Header, child: str, pose: Pose) -> geometry.TransformStamped:
     """The frame `child` at `pose` in the header's frame."""
     message = geometry.TransformStamped(header=head, child_frame_id=child)
-    _set_planar(message.transform.translation, message.transform.rotation, pose)
+    set_transform(message.transform, pose)
     return message
 
 

@@ -83,7 +83,9 @@ def test_a_scan_with_no_usable_beam_is_motion_alone(found):
     assert_near(found.pose, found.simulator.pose, metres=0.3)
 
 
-def test_bad_messages_cost_one_warning_each_and_leave_the_belief(live, found):
+def test_bad_messages_cost_one_warning_each_and_leave_the_belief(live, robot):
+    live.start()
+    found = robot(odometry="topic").mount().connect().wander_until_found()
     before = found.stand(10).pose
     for _ in range(3):
         now = found.simulator.step(0, 0)
@@ -112,6 +114,14 @@ def test_a_mount_latched_earlier_and_frames_with_a_slash_work(live, robot, odome
     live.start()
     driver.connect().wander_until_found().stand_until(lambda: driver.corrections)
     assert driver.corrections[-1].child_frame_id == "odom"
+
+
+def test_the_odometry_topic_is_heard_only_while_tf_has_none(live, found):
+    subscribed = lambda: live.graph.probe.count_subscribers("/odom")  # noqa: E731
+    found.stand_until(lambda: not subscribed(), "the topic to be dropped")
+    found.odometry = "topic"
+    found.stand_until(subscribed, "the topic to be heard again")
+    found.connect().drive(found.simulator.wander(2)).assert_tracking()
 
 
 def test_diagnostics_tell_no_scans_a_late_mount_and_skewed_clocks_apart(live, robot):

@@ -22,14 +22,6 @@ from hpomdp_localizer.ros.localizer.parameters import PARAMETERS
 REFERENCE = Path(__file__).parents[2] / "docs/ros-reference.md"
 
 
-def test_it_activates_itself_on_the_shipped_file_and_exits_cleanly(graph):
-    arguments = ["--params-file", shipped("localizer.yaml")]
-    node = graph.start(NODE, {"map": OFFICE}, arguments)
-    Drivers(graph, simulator()).mount().connect().wander_until_found()
-    assert node.stop(signal.SIGINT) == 0
-    assert not re.search("Traceback|ERROR|ignoring", node.log())
-
-
 @pytest.mark.parametrize(
     ("parameters", "cause"),
     [
@@ -125,8 +117,9 @@ def test_without_tf_broadcast_no_transform_is_sent(live, robot):
     assert not robot().mount().connect().wander_until_found().stand(5).corrections
 
 
-def test_with_simulated_time_silence_is_measured_on_that_clock(graph):
-    graph.start(NODE, {"map": OFFICE, "use_sim_time": True})
+def test_it_activates_itself_runs_on_simulated_time_and_exits_cleanly(graph):
+    arguments = ["--params-file", shipped("localizer.yaml")]
+    node = graph.start(NODE, {"map": OFFICE, "use_sim_time": True}, arguments)
     reports, clock = graph.listen(DiagnosticArray, "/diagnostics"), graph.publisher(Clock, "/clock")
 
     def report_at(seconds):
@@ -139,6 +132,8 @@ def test_with_simulated_time_silence_is_measured_on_that_clock(graph):
     Drivers(graph, simulator()).mount().connect().wander_until_found()
     assert report_at(1001) == "localized"
     assert report_at(1010).startswith("no scans")
+    assert node.stop(signal.SIGINT) == 0
+    assert not re.search("Traceback|ERROR|ignoring", node.log())
 
 
 def test_the_shipped_file_and_the_reference_have_every_parameter():

@@ -31,11 +31,9 @@ def test_the_turtlebot_bag_ends_at_the_same_pose_as_its_replay(live, real_data):
         "/odom": live.publisher(Odometry, "/odom", qos.SENSOR),
         "/scan": live.publisher(LaserScan, "/scan", qos.SENSOR),
     }
-    scans = 0
     with Reader(bag) as reader:
         for connection, _, data in reader.messages():
             if connection.topic == "/scan":
-                scans += 1
                 live.state()  # it answers once it has caught up, so that no scan is dropped
             if connection.topic in publishers:
                 publishers[connection.topic].publish(bytes(data))
@@ -44,4 +42,3 @@ def test_the_turtlebot_bag_ends_at_the_same_pose_as_its_replay(live, real_data):
     live.state()
     assert replayed[-1].localized and math.dist(replayed[-1].pose[:2], (8.15, -14.71)) < 0.3
     assert_near(pose_of(trusted[-1]), replayed[-1].pose, metres=0.01, radians=0.005)
-    print(pose_of(trusted[-1]), replayed[-1].pose, len(poses), len(replayed), scans)

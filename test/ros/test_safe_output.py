@@ -58,15 +58,15 @@ def test_while_lost_it_holds_the_transform_and_locks_the_twist_mux(live, found):
     mux = yaml.safe_load(shipped("twist_mux.yaml").read_text())["twist_mux"]["ros__parameters"]
     lock = live.listen(Bool, mux["locks"]["lost"]["topic"])
     found.stand_until(lambda: lock and not lock[-1].data and found.corrections, "an open lock")
-    held = correction_of(found.corrections[-1])
 
     found.simulator.lidar = Lidar(noise=1.0)  # fits nowhere
     found.drive(found.simulator.wander(4))
     live.diagnosis("lost", meanwhile=lambda: found.stand(1))
+    before = len(found.corrections)
+    found.drive(found.simulator.wander(3))
+    held = [correction_of(stamped) for stamped in found.corrections[before:]]
     assert lock[-1].data and not found.localized
-    *_, before, last = found.corrections
-    assert last.transform == before.transform and last.header.stamp != before.header.stamp
-    assert_near(correction_of(last), held, metres=0.5)
+    assert len(held) > 10 and len(set(held)) == 1
 
     found.simulator.lidar = Lidar()
     found.simulator.carry()

@@ -169,7 +169,7 @@ class Drivers:
         self.poses = graph.listen(PoseWithCovarianceStamped, f"{node}/pose")
         self.verdicts = graph.listen(Bool, f"{node}/localized", qos.STATIC_TRANSFORMS)
         self._space = node.rpartition("/")[0]
-        self._odometry = odometry
+        self.odometry = odometry
         self._transforms = graph.listen(TFMessage, f"{self._space}/tf", qos.MOTION)
         self._mounts = {}
         self._publishers = {}
@@ -226,11 +226,11 @@ class Drivers:
 
     def send_odometry(self, snapshot):
         message = self.odometry_message(snapshot)
-        if self._odometry != "topic":
+        if self.odometry != "topic":
             child = message.child_frame_id
             stamped = conversions.transform_message(message.header, child, snapshot.odometry)
             self.publish(TFMessage(transforms=[stamped]), "tf")
-        if self._odometry != "tf":
+        if self.odometry != "tf":
             self.publish(message, "odom")
 
     def send(self, snapshot):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from importlib import import_module
@@ -15,7 +14,7 @@ from hpomdp_localizer.ros import qos
 from hpomdp_localizer.ros.localizer.part import Context, Part
 from hpomdp_localizer.ros.parameters import Settings
 
-LOOKUP_PERIOD = 0.25  # seconds between looks for the types of topics
+REVIEW_PERIOD = 0.25  # seconds between looks at which topics to subscribe to
 _QOS = {
     "action": qos.RELIABLE,
     "symbol": qos.RELIABLE,
@@ -33,17 +32,53 @@ class Inputs(Part):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._subscriptions = context._replace(scope=self.scope.enter_context(ExitStack()))
-        self._subscribed: Wiring | None = None
         self.path = MessagePath(_wiring(self.settings), warn=self.log.warning)
+        self._context = context
+        self._sources: list[Input] = []
+        self._subscribed: dict[Input, ExitStack] = {}
+        self.scope.callback(self._unsubscribe_all)
+        self.every(REVIEW_PERIOD, self._review)
 
     def on_model(self) -> None:
         assert self.whereabouts.localizer
         wiring = _wiring(self.settings).suited_to(self.whereabouts.localizer)
-        if wiring != self._subscribed:
-            self._subscriptions.scope.close()
-            self._subscribed, self.path = wiring, MessagePath(wiring, warn=self.log.warning)
-            _Subscriptions(self._subscriptions, wiring.inputs(), self._receive)
+        if not self._sources or wiring != self.path.wiring:
+            self._unsubscribe_all()
+            self.path, self._sources = MessagePath(wiring, warn=self.log.warning), wiring.inputs()
+            self._review()
+
+    def _review(self) -> None:
+        for source in self._sources:
+            # Hearing the same odometry twice would take a quarter of the node's time.
+            if source.role == "odometry" and self.path.has_tf_odometry(self.now()):
+                self._subscribed.pop(source, ExitStack()).close()
+            elif source not in self._subscribed and (kind := self._type_of(source)):
+                scope = self._subscribed[source] = ExitStack()
+                profile, receive = _QOS.get(source.role, qos.SENSOR), partial(self._receive, source)
+                Part(self._context._replace(scope=scope)).subscribe(
+                    kind, source.topic, profile, receive
+                )
+
+    def _unsubscribe_all(self) -> None:
+        while self._subscribed:
+            self._subscribed.popitem()[1].close()
+
+    def _type_of(self, source: Input) -> type | None:
+        """A topic that may have several types has none until a publisher shows which."""
+        names = source.types
+        if len(names) != 1:
+            ends = self.node.get_publishers_info_by_topic(
+                self.node.resolve_topic_name(source.topic)
+            )
+            names = tuple(end.topic_type for end in ends if end.topic_type in names or not names)
+        if not names:
+            return None
+        package, _, name = names[0].split("/")
+        try:
+            return getattr(import_module(f"{package}.msg"), name)
+        except (AttributeError, ImportError):
+            self.path.skip(f"the topic {source.topic}: its type {names[0]} is not installed")
+            return None
 
     def _receive(self, source: Input, message: Any) -> None:
         assert self.whereabouts.localizer
@@ -55,39 +90,6 @@ class Inputs(Part):
             else:
                 for part in self.parts:
                     part.on_belief()
-
-
-class _Subscriptions(Part):
-    """A topic that may have several types is subscribed to once a publisher shows which."""
-
-    def __init__(
-        self, context: Context, sources: list[Input], receive: Callable[[Input, Any], None]
-    ) -> None:
-        super().__init__(context)
-        self._receive = receive
-        self._waiting = sources
-        self._connect()
-        if self._waiting:
-            self.every(LOOKUP_PERIOD, self._connect)
-
-    def _connect(self) -> None:
-        for source in list(self._waiting):
-            if name := self._type_of(source):
-                self._waiting.remove(source)
-                package, _, kind = name.split("/")
-                self.subscribe(
-                    getattr(import_module(f"{package}.msg"), kind),
-                    source.topic,
-                    _QOS.get(source.role, qos.SENSOR),
-                    partial(self._receive, source),
-                )
-
-    def _type_of(self, source: Input) -> str | None:
-        if len(source.types) == 1:
-            return source.types[0]
-        topic = self.node.resolve_topic_name(source.topic)
-        offered = (end.topic_type for end in self.node.get_publishers_info_by_topic(topic))
-        return next((name for name in offered if name in source.types or not source.types), None)
 
 
 def _wiring(settings: Settings) -> Wiring:

@@ -21,6 +21,7 @@ from hpomdp_localizer.robot.opening import AnyLocalizer, open_localizer
 from hpomdp_localizer.robot.warm_up import warmed_up
 from hpomdp_localizer.ros.conversions import occupancy_map
 from hpomdp_localizer.ros.localizer.part import Context, Part
+from hpomdp_localizer.ros.localizer.memory import settle_memory
 from hpomdp_localizer.ros.qos import LATCHED
 
 POLL_PERIOD = 0.1  # seconds
@@ -104,6 +105,7 @@ class Models(Part):
             self.log.warning(f"initial pose skipped: {error}")
         for part in self.parts:
             part.on_model()
+        settle_memory()
 
 
 def _from_file(path: str) -> AnyLocalizer:

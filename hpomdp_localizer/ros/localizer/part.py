@@ -11,7 +11,6 @@ from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.publisher import Publisher
 from rclpy.qos import QoSProfile
-from rclpy.service import Service
 from std_msgs.msg import Header
 
 from hpomdp_localizer.errors import HpomdpError
@@ -78,8 +77,8 @@ class Part:
         )
         self.scope.callback(self.node.destroy_subscription, subscription)
 
-    def serve(self, kind: type, name: str, callback: Callable[[], None]) -> Service:
-        """Offer a service that takes nothing and answers nothing."""
+    def serve(self, kind: type, name: str, callback: Callable[[], None]) -> Any:
+        """Offer a service that takes nothing and answers nothing, and return it."""
 
         def handle(_: Any, response: Any) -> Any:
             self._guarded(name, callback)

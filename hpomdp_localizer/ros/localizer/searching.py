@@ -27,7 +27,7 @@ class Searching(Part):
         self._inputs = inputs
         self._search = Search(self.settings["robot_radius"])
         self._publisher: Publisher | None = None
-        self._moving = False
+        self._stamped = self._moving = False
         self._commanded_at = 0.0
         self.every(BLIND_LIMIT / 2, self._watch)
 
@@ -59,6 +59,7 @@ class Searching(Part):
         for kind in (TwistStamped, Twist):
             if f"geometry_msgs/msg/{kind.__name__}" in heard:
                 self._publisher = self.publisher(kind, topic, RELIABLE)
+                self._stamped = kind is TwistStamped
                 self.scope.callback(self._halt)
                 return
 
@@ -68,7 +69,7 @@ class Searching(Part):
         self._moving, self._commanded_at = any(velocity), time.monotonic()
         message = Twist()
         message.linear.x, message.angular.z = velocity
-        if self._publisher.msg_type is TwistStamped:
+        if self._stamped:
             head = header(self.now(), self._inputs.path.base_frame)
             message = TwistStamped(header=head, twist=message)
         self._publisher.publish(message)

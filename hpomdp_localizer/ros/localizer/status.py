@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from nav_msgs.msg import OccupancyGrid
-from rclpy.publisher import Publisher
 from std_msgs.msg import Bool, String
 
 from hpomdp_localizer.maps.building import Floor
@@ -25,14 +24,14 @@ class Status(Part):
     def __init__(self, context: Context, inputs: Inputs) -> None:
         super().__init__(context)
         self._inputs = inputs
-        self._place = _OnChange(self.publisher(String, "~/place", LATCHED))
-        self._floor = _OnChange(self.publisher(String, "~/floor", LATCHED))
-        self._localized = _OnChange(self.publisher(Bool, "~/localized", LATCHED))
+        self._place = _OnChange(self, String, "~/place")
+        self._floor = _OnChange(self, String, "~/floor")
+        self._localized = _OnChange(self, Bool, "~/localized")
         self._floor_map = self.publisher(OccupancyGrid, "~/floor_map", LATCHED)
         self._lost = self.publisher(Bool, "~/lost", LATCHED)
         self._shown: Floor | None = None
         self._update()
-        self.every(HEARTBEAT_PERIOD, self._beat)
+        self.every(HEARTBEAT_PERIOD, self._tick)
         self.scope.callback(self._sign_off)
 
     def on_model(self) -> None:
@@ -57,12 +56,19 @@ class Status(Part):
     def _update(self) -> None:
         if self.whereabouts.floor:
             self._floor.set(self.whereabouts.floor)
-            floor = self.whereabouts.floors.get(self.whereabouts.floor)
-            if floor and floor is not self._shown:
-                self._shown = floor
-                self._floor_map.publish(map_message(self.map_header(self.now()), floor.map))
         if self._localized.set(self.whereabouts.localized):
             self._beat()
+
+    def _tick(self) -> None:
+        self._beat()
+        self._send_map()
+
+    def _send_map(self) -> None:
+        """Only once someone asks, because DDS then keeps a copy of every pixel."""
+        floor = self.whereabouts.floors.get(self.whereabouts.floor or "")
+        if floor and floor is not self._shown and self._floor_map.get_subscription_count():
+            self._shown = floor
+            self._floor_map.publish(map_message(self.map_header(self.now()), floor.map))
 
     def _beat(self) -> None:
         sound = self.whereabouts.localized and self._inputs.path.health(self.now()).state == "ok"
@@ -70,8 +76,8 @@ class Status(Part):
 
 
 class _OnChange:
-    def __init__(self, publisher: Publisher) -> None:
-        self._publisher = publisher
+    def __init__(self, owner: Part, kind: type, topic: str) -> None:
+        self._kind, self._publisher = kind, owner.publisher(kind, topic, LATCHED)
         self.value: Any = None
 
     def set(self, value: str | bool) -> bool:
@@ -79,5 +85,5 @@ class _OnChange:
         if value == self.value:
             return False
         self.value = value
-        self._publisher.publish(self._publisher.msg_type(data=value))
+        self._publisher.publish(self._kind(data=value))
         return True
