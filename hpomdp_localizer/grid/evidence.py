@@ -31,6 +31,7 @@ class Weighed(NamedTuple):
     priors: Floats  # P(leaf | earlier evidence)
     log_likelihoods: Floats  # log p(this evidence | leaf)
     log_perfect: float  # the most that any leaf could have had
+    returns: float  # the view's
 
 
 class _Prior(NamedTuple):
@@ -60,7 +61,7 @@ def weigh(
     asked = np.arange(len(prior.cells))
     if len(asked) > FEW_CELLS and len(view.rays) and not exact:
         # Most of what passes the screen fails the match: find the rest before adding neighbours.
-        leaves, priors, logs, _ = _screen_and_match(model, prior, asked, view, SWEEP_MARGIN, 0)
+        leaves, priors, logs, *_ = _screen_and_match(model, prior, asked, view, SWEEP_MARGIN, 0)
         joint = priors * np.exp(logs - logs.max())
         asked = np.flatnonzero(
             np.isin(prior.cells, leaves[joint > MARGIN * joint.max()] // HEADINGS)
@@ -101,13 +102,14 @@ def _screen_and_match(
     leaves, priors, rough, seeds = screen(
         cells, rows, levels, asked, rays, weight, sight.ranges, margin, reach, lattice, slots
     )
-    log_perfect = weight * log_perfect_fit(rays, model.range_noise[0])
+    returns = view.returns
+    log_perfect = returns * log_perfect_fit(model.range_noise[0])
     if not len(rays) or (margin and len(leaves) * len(rays) > MOST_MATCHES):
-        return Weighed(leaves, priors, rough + log_perfect, log_perfect)
+        return Weighed(leaves, priors, rough + log_perfect, log_perfect, returns)
     logs = log_likelihoods(
         leaves, seeds, rays, weight, model.range_noise, model.clutter, lattice, sight
     )
-    return Weighed(leaves, priors, logs, log_perfect)
+    return Weighed(leaves, priors, logs, log_perfect, returns)
 
 
 def _hints(model: GridModel, step: Step) -> list[Hint]:

@@ -242,13 +242,9 @@ def _log_density(
     return math.log(clear + cut + gone)
 
 
-@njit(cache=True)
-def log_perfect_fit(rays: Rays, noise: float) -> float:
-    """The log-density of `rays` if each that returned were to end exactly on a surface."""
-    returned = 0.0
-    for ray in rays:
-        returned += ray[RETURNED]
-    return returned * math.log(_PEAK / noise)
+def log_perfect_fit(noise: float) -> float:
+    """The log-density of a ray that ends exactly on a surface."""
+    return math.log(_PEAK / noise)
 
 
 @njit(cache=True)

@@ -141,7 +141,7 @@ class GridOperator:
         if belief.spread is None and not self._exact:
             weighed = weigh(self.model, predicted, None, step)
             outcome = self._update(weighed, doubt, 0.0, predicted if step.view else None)
-            doubt = doubt.after(weighed.log_perfect - outcome.log_evidence, step.view)
+            doubt = doubt.after(weighed.log_perfect - outcome.log_evidence, weighed.returns)
             if not doubt.calls_for_sweep(self._leaves):
                 return outcome._replace(belief=outcome.belief._replace(doubt=doubt))
         carried = belief.doubt.odds_of_being_carried()
@@ -174,12 +174,12 @@ class GridOperator:
         self, weighed: Weighed, doubt: Doubt, carried: float, rivals: Rows | None = None
     ) -> _Outcome:
         """Bayes' rule, and pruning. Ties are kept between the hills of `rivals`, if given."""
-        leaves, priors, log_likelihoods, _ = weighed
+        leaves, priors, log_likelihoods, *_ = weighed
         if not len(leaves):  # the odometry has driven every live leaf into a wall
             return _Outcome(
                 GridBelief(leaves, priors, None, doubt), _Trail(priors, 0.0, None), -math.inf
             )
-        top = log_likelihoods.max()
+        top = float(log_likelihoods.max())
         gains = np.exp(log_likelihoods - top)
         if rivals and len(rivals.cells) <= ties.MOST_CELLS:
             ties.even_out(*rivals, self.model.lattice, leaves, priors, gains, ties.INDIFFERENCE)

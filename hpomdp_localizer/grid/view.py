@@ -23,6 +23,11 @@ class View(NamedTuple):
     rays: Rays  # at most one a sector, in order of bearing
     weight: float  # what each counts for: neighbours and earlier views are not independent of it
 
+    @property
+    def returns(self) -> float:
+        """How many independent rays those that returned are worth."""
+        return self.weight * int(np.count_nonzero(self.rays[:, RETURNED]))
+
 
 @njit(cache=True)
 def cast(

@@ -20,7 +20,7 @@ def rays_of(scans: Scans) -> Rays:
     ranges, way = scans.checked_ranges(), -1.0 if scans.upside_down else 1.0
     x, y, yaw = scans.mount
     return cast(
-        np.require(ranges, requirements="CAW"),
+        ranges,
         yaw + way * float(scans.angle_min),
         way * float(scans.angle_increment),
         float(np.float32(scans.range_min)),

@@ -31,9 +31,9 @@ class Scan:
     upside_down: bool = False  # if so, its angles run clockwise seen from above
 
     def checked_ranges(self) -> np.ndarray:
-        """`ranges` as float32, if this scan makes sense."""
+        """A float32 copy of `ranges`, if this scan makes sense."""
         try:
-            ranges = np.asarray(self.ranges, np.float32)
+            ranges = np.array(self.ranges, np.float32)
         except (TypeError, ValueError) as error:
             raise HpomdpError("a scan's ranges must be numbers") from error
         if ranges.ndim != 1 or not 0 < len(ranges) <= MAX_BEAMS:

@@ -20,6 +20,8 @@ FIT_RAYS = 200  # what a scan's rays are worth to a fit at most, however many it
 ITERATIONS = 12
 SAME_POSE = 0.25  # metres
 JUMP_METRES, JUMP_RADIANS = 1.0, 0.6  # a new mode this far from the last track is another guess
+# A wrong pose goes on fitting by sliding along walls, against the odometry.
+SLIDE, MOST_SURPRISE = 0.2, 5.0  # metres, and nats
 MAP_ERROR = (0.02, 0.02, 0.005)  # deviations in x, y and yaw that no fit can undercut
 LEEWAY = (0.03, 0.03, 0.02)  # added to a mode's own, which are zero if it is a single leaf
 
@@ -32,6 +34,7 @@ class Track:
         self.floor = int(model.lattice.sites[mode.cell, 0])
         self.pose: Pose | None = None  # the last fit, in the grid frame
         self.jumped = previous is not None and previous.pose is not None  # until shown otherwise
+        self._surprise = 0.0  # nats by which it is not where odometry took the previous track
         self._model = model
         self._state = model.lattice.places[mode.cell]
         self._anchor = Pose(*mode.pose.tolist())
@@ -85,13 +88,14 @@ class Track:
         misses, overshoots = np.empty((2, len(rays)))
         compare(rays, self._model.sight, self.floor, self.mode.cell, pose, misses, overshoots)
         noise = self._model.range_noise[self._state]
-        return view.weight * fit_log_odds(rays, misses, overshoots, noise, trusted)
+        return view.weight * fit_log_odds(rays, misses, overshoots, noise, trusted) - self._surprise
 
     def _take_over(self, own: Pose, inherited: Pose) -> None:
         """Meet the previous track halfway, if it agrees: along a corridor it is the finer."""
         east, north = inherited.x - own.x, inherited.y - own.y
         apart = math.hypot(east, north)
         self.jumped = apart > JUMP_METRES or abs(wrap(inherited.yaw - own.yaw)) > JUMP_RADIANS
+        self._surprise = min(0.5 * (apart / SLIDE) ** 2, MOST_SURPRISE)
         if apart < SAME_POSE:
             x, y, yaw = self._anchor
             self._anchor = Pose(x + east / 2, y + north / 2, yaw)
