@@ -49,14 +49,19 @@ class SavedPose:
         """Take in a trusted pose. Call this about once a second."""
         if now.is_near(self._previous, STILL):
             self.save(now)
-        elif self.parked and not now.is_near(self.parked, STALE):
-            self._store(None)
+        elif not now.is_near(self.parked, STALE):
+            self.forget()
         self._previous = now
 
     def save(self, now: Parked) -> None:
         """Keep `now`, unless the file says so already."""
         if not now.is_near(self.parked, STILL):
             self._store(now)
+
+    def forget(self) -> None:
+        """Remove the pose, if there is one."""
+        if self.parked:
+            self._store(None)
 
     def _read(self) -> Parked | None:
         try:

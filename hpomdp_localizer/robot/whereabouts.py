@@ -95,8 +95,12 @@ class Whereabouts:
 
     def keep_pose(self, *, stopping: bool = False) -> None:
         """Bring the saved pose up to date. Call this about once a second, and when `stopping`."""
-        if self._saved and (parked := self._parked()):
+        if self._saved is None:
+            return
+        if parked := self._parked():
             (self._saved.save if stopping else self._saved.follow)(parked)
+        elif self.estimate and self.correction is not None:  # lost, so perhaps carried off
+            self._saved.forget()
 
     def _parked(self) -> Parked | None:
         if self.estimate is None or not self.localized or not self.floors:

@@ -21,9 +21,9 @@ SIGNAL_PERIOD = 0.2  # seconds between looks at whether a signal has come
 def run(make_node: Callable[[], Node], args: list[str] | None = None) -> None:
     """Spin the node until a signal comes, and destroy it while it can still publish."""
     stop = _Stop()
-    rclpy.init(args=args, signal_handler_options=SignalHandlerOptions.NO)
     logging.getLogger("hpomdp_localizer").addHandler(_RosLog(logging.WARNING))
     try:
+        _init(args)
         node = make_node()
         stop.abrupt = False
         _spin(node, stop)
@@ -43,6 +43,13 @@ def make_executor() -> Executor:
     except ImportError:
         return SingleThreadedExecutor()
     return EventsExecutor()
+
+
+def _init(args: list[str] | None) -> None:
+    try:
+        rclpy.init(args=args, signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:  # such as a parameter file that is missing or malformed
+        raise HpomdpError(str(error).partition(", at ")[0]) from error
 
 
 def _spin(node: Node, stop: _Stop) -> None:

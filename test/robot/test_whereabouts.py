@@ -74,8 +74,10 @@ def test_the_saved_pose_counts_on_its_own_map_only(tmp_path):
     assert share_near(on(room(7), SavedPose(path)).localizer, HERE) < 0.2
 
 
-def test_a_guess_is_not_saved(tmp_path):
+def test_a_robot_that_gets_lost_keeps_neither_its_old_pose_nor_a_guess(tmp_path):
     whereabouts = on(room(6), SavedPose(tmp_path / "pose.json"))
+    record(whereabouts, THERE, localized=True)
+    whereabouts.keep_pose(stopping=True)
     record(whereabouts, HERE, localized=False)
     whereabouts.keep_pose(stopping=True)
     assert not list(tmp_path.iterdir())

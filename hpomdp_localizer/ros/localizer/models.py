@@ -20,8 +20,8 @@ from hpomdp_localizer.robot.localizer import Localizer
 from hpomdp_localizer.robot.opening import AnyLocalizer, open_localizer
 from hpomdp_localizer.robot.warm_up import warmed_up
 from hpomdp_localizer.ros.conversions import occupancy_map
-from hpomdp_localizer.ros.localizer.part import Context, Part
 from hpomdp_localizer.ros.localizer.memory import settle_memory
+from hpomdp_localizer.ros.localizer.part import Context, Part
 from hpomdp_localizer.ros.qos import LATCHED
 
 POLL_PERIOD = 0.1  # seconds
