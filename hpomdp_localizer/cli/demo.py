@@ -27,7 +27,7 @@ from hpomdp_localizer.files.shipped import shipped
     show_default=True,
     help="The animation.",
 )
-@click.option("--seed", type=click.IntRange(0), default=10, help="Picks the start and the route.")
+@click.option("--seed", type=click.IntRange(0), default=18, help="Picks the start and the route.")
 def command(map_path: Path | None, out: Path, seed: int) -> None:
     """Watch the ROS 2 node find a simulated robot, and find it again once it is carried off."""
     if out.suffix.lower() != ".gif":

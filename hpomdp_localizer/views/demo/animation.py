@@ -38,8 +38,8 @@ def save_animation(floor: Floor, moments: Sequence[Moment], path: Path) -> None:
     scene = _Scene(floor)
     frames = [scene.draw(moment) for moment in moments]
     # With one palette and no dithering, only the pixels that change are stored.
-    sample = np.vstack([np.asarray(frame)[::2, ::2] for frame in frames[:: len(frames) // 12 + 1]])
-    colours = Image.fromarray(sample).quantize(255, Image.Quantize.MAXCOVERAGE)
+    sample = np.vstack([np.asarray(frame)[::4, ::4] for frame in frames[:: len(frames) // 12 + 1]])
+    colours = Image.fromarray(sample).quantize(255)
     first, *rest = (frame.quantize(palette=colours, dither=Image.Dither.NONE) for frame in frames)
     durations = [_TRACKING if moment.localized else _SEARCHING for moment in moments]
     for number, moment in enumerate(moments):
