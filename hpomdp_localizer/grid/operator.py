@@ -32,7 +32,7 @@ from hpomdp_localizer.grid.transitions import Rows, Transitions
 from hpomdp_localizer.model.operator import Block
 
 TOLERANCE = 1e-4
-NEGLIGIBLE = 1e-7  # motion passes over any smaller share of the belief
+NEGLIGIBLE = 1e-6  # motion passes over any smaller share of the belief
 
 
 class _Trail(NamedTuple):

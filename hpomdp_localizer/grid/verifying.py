@@ -12,6 +12,7 @@ from numba import njit
 from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.grid.matching import PAST
 from hpomdp_localizer.grid.screening import NEARBY
+from hpomdp_localizer.grid.survey import FARTHEST
 from hpomdp_localizer.grid.view import RANGE, RETURNED, Rays
 
 HIT_MISS, CLOSE_MISS = 1.6, 4.0  # times the range noise
@@ -21,7 +22,7 @@ LEAST_NOISE = 0.05  # metres: a learned noise may be less, but look-alikes fit n
 HIT = 0.7  # it ends on a surface
 CLOSE = -0.6  # near one
 OPEN = 0.1  # it finds nothing, and the map has nothing within its reach
-MISSING = -1.0  # it finds nothing where the map has a surface, which may be glass or dark
+MISSING = -1.0  # it finds nothing where the map has a surface nearby; cheap lidars miss far ones
 THROUGH = -4.5  # it ends nowhere, beyond what should have stopped it
 SHORT_NEARBY = -0.3  # it ends in the open, as on a person
 SHORT_FAR = -2.5  # likewise, but farther off than people usually hide much
@@ -37,7 +38,8 @@ def fit_log_odds(
     for ray in range(len(rays)):
         passed = overshoots[ray] > PAST
         if not rays[ray, RETURNED]:
-            total += MISSING if passed else OPEN
+            expected = min(rays[ray, RANGE], FARTHEST) - overshoots[ray]
+            total += (MISSING if expected < NEARBY else 0.0) if passed else OPEN
         elif misses[ray] < HIT_MISS * noise:
             total += HIT
         elif passed:

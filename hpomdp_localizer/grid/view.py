@@ -58,11 +58,12 @@ def cast(
 
 @njit(cache=True)
 def thin(rays: Rays, sectors: int) -> Rays:
-    """Of each of `sectors` round the robot, the ray nearest its middle."""
-    chosen, off_middle = np.full(sectors, -1), np.full(sectors, 1.0)
+    """Of each of `sectors` round the robot, the ray nearest its middle, of those that returned if any."""
+    chosen, off_middle = np.full(sectors, -1), np.full(sectors, 2.0)
     for ray in range(len(rays)):
         position = (rays[ray, BEARING] / math.tau + 0.5) * sectors + 0.001  # breaks ties
         sector, off = round(position) % sectors, abs(position - round(position))
+        off += 1 - rays[ray, RETURNED]
         if off < off_middle[sector]:
             chosen[sector], off_middle[sector] = ray, off
     kept = np.empty((sectors, 5), np.float32)

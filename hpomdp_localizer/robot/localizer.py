@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import logging
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,8 @@ from hpomdp_localizer.robot.frame import Frame
 from hpomdp_localizer.robot.pacing import IDLE, Pacer, Tick
 from hpomdp_localizer.robot.rays import Scans
 from hpomdp_localizer.robot.smoothing import compact, smoothed_estimates
+
+logger = logging.getLogger(__name__)
 
 
 class Localizer:
@@ -97,10 +100,15 @@ class Localizer:
         A frame that is refused adds nothing.
         """
         ticks, ends = [IDLE], []
+        refused: Counter[str] = Counter()
         for frame in frames:
-            with suppress(HpomdpError):
+            try:
                 ticks += map(compact, self._ticks(frame))
+            except HpomdpError as error:
+                refused[str(error)] += 1
             ends.append(len(ticks) - 1)
+        for cause, count in refused.most_common(3):
+            logger.warning("skipped %d frame(s): %s", count, cause)
         estimates = smoothed_estimates(self._operator, self._filter.belief, ticks)
         self.reset()
         return [estimates[end] for end in ends]
