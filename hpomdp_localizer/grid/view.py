@@ -58,7 +58,7 @@ def cast(
 
 @njit(cache=True)
 def thin(rays: Rays, sectors: int) -> Rays:
-    """Of each of `sectors` round the robot, the ray nearest its middle, of those that returned if any."""
+    """The ray nearest the middle of each of `sectors`, preferring those that returned."""
     chosen, off_middle = np.full(sectors, -1), np.full(sectors, 2.0)
     for ray in range(len(rays)):
         position = (rays[ray, BEARING] / math.tau + 0.5) * sectors + 0.001  # breaks ties
