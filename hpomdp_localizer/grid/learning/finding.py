@@ -11,22 +11,33 @@ from hpomdp_localizer.arrays import Floats, Mask
 CONVINCING = 30.0  # log-odds that a stretch must gather; on a wrong map some reach 20
 WORST_VIEW = -7.0  # log-odds: one view may be blocked altogether
 LEAST_SHARE = 0.25  # of a path; if less of it fits, that part is taken for a look-alike
+SPOT = 2.0  # metres along the side of a square
+MOST_BAD_SPOTS, MOST_BAD_SHARE = 8, 0.3  # a path that exceeds both is in another building
 
 
-def found_steps(log_odds: Floats, jumps: Mask) -> Mask:
-    """(steps,) where the robot was found, from how well each view fits at its pose.
+def found_steps(log_odds: Floats, jumps: Mask, points: Floats) -> Mask:
+    """(steps,) where the robot was found, from how well each view fits at its point.
 
     A path that runs without `jumps` from one convincing stretch to another is right in between
     too, however badly it fits. That is where the map is out of date.
     """
-    found = np.zeros(len(log_odds), bool)
+    found, log_odds = np.zeros(len(log_odds), bool), np.maximum(log_odds, WORST_VIEW)
     for run in np.split(np.arange(len(log_odds)), np.flatnonzero(jumps[1:]) + 1):
-        odds = np.maximum(log_odds[run], WORST_VIEW)
+        odds = log_odds[run]
         ending, beginning = _best_sums(odds), _best_sums(odds[::-1])[::-1]
         within = run[(ending >= 0) & (beginning >= 0) & (ending + beginning - odds >= CONVINCING)]
         if len(within):
             found[within[0] : within[-1] + 1] = True
-    return found & (found.mean() >= LEAST_SHARE)
+    if found.mean() < LEAST_SHARE or _differs_all_over(log_odds[found], points[found]):
+        found[:] = False
+    return found
+
+
+def _differs_all_over(log_odds: Floats, points: Floats) -> bool:
+    """As another floor with the same outer walls and corridors does. A map goes stale in spots."""
+    _, spots = np.unique(points // SPOT, axis=0, return_inverse=True)
+    misfits = np.bincount(spots.ravel(), log_odds) < 0
+    return bool(misfits.sum() > MOST_BAD_SPOTS and misfits.mean() > MOST_BAD_SHARE)
 
 
 def _best_sums(values: Floats) -> Floats:

@@ -25,13 +25,13 @@ _LIMITS = ((-1, 1), (-1, 1), *[(math.log(1e-3), math.log(0.3))] * 4)
 
 
 def count_legs(tally: Tally, path: SmoothedPath) -> None:
-    """A leg is the odometry's `Motion`, the fitted change, its variances, and a weight."""
-    seen = path.weights * [step.view is not None for step in path.steps]
-    weights = seen[:-1] * seen[1:] * (np.diff(path.floors) == 0)
+    """A leg is the odometry's `Motion`, the fitted change, and its variances."""
+    seen = path.tracked & [step.view is not None for step in path.steps]
+    usable = seen[:-1] & seen[1:] & (np.diff(path.floors) == 0)
     motions = [step.motion or Motion(Pose(), 0.0, 0.0) for step in path.steps[1:]]
     reported = np.reshape([(*m.change, m.travelled, m.turned) for m in motions], (-1, 5))
-    legs = np.column_stack([reported, path.changes(), _variances(path), weights])
-    tally.offer("legs", legs[(weights > 0) & reported.any(axis=1)])
+    legs = np.column_stack([reported, path.changes(), _variances(path)])
+    tally.offer("legs", legs[usable & reported.any(axis=1)])
 
 
 def best_motion(start: MotionModel, tally: Tally) -> MotionModel:
@@ -77,7 +77,7 @@ def _log_likelihood(values: Floats, bend: float, legs: Floats) -> float:
     squares, usual = errors**2, (noises @ (travelled / scale, turned))[[0, 0, 1]]
     density = np.full(len(x), WILD)
     for share, noise in ((1 - MISHAP_PROBABILITY, 1.0), (MISHAP_PROBABILITY, MISHAP_NOISE)):
-        variances = noise**2 * usual + legs[8:11]
+        variances = noise**2 * usual + legs[8:]
         peak = share / np.sqrt(math.tau**3 * variances.prod(axis=0))
         density += peak * np.exp(-0.5 * (squares / variances).sum(axis=0))
-    return float(legs[11] @ np.log(density))
+    return float(np.log(density).sum())

@@ -46,13 +46,12 @@ class SmoothedPath(NamedTuple):
     covariances: Floats  # (steps, 3, 3)
     views: Sequence[Fitted]
     found: Mask  # (steps,) the robot is on the map, and the belief is on the robot
-    weights: (
-        Floats  # (steps,) the probability that it is at this very pose; 0 where that is not SURE
-    )
+    tracked: Mask  # (steps,) found, if perhaps at a twin of this pose: enough to teach odometry
+    weights: Floats  # (steps,) the probability of this very pose; 0 where that is not SURE
 
     def only(self, chosen: Mask) -> SmoothedPath:
         """The same path, on which no step but the `chosen` teaches."""
-        return self._replace(weights=self.weights * chosen)
+        return self._replace(tracked=self.tracked & chosen, weights=self.weights * chosen)
 
     def changes(self) -> Floats:
         """(steps - 1, 3) each pose, as seen from the one before."""
@@ -73,12 +72,11 @@ def smoothed_path(
         for at, step in enumerate(steps)
     ]
     odds = [_log_odds(model, *each) for each in zip(steps, cells, views, strict=True)]
-    found = found_steps(np.array(odds), _jumps(model, steps, poses, floors))
+    found = found_steps(np.array(odds), _jumps(model, steps, poses, floors), poses[:, :2])
     weights = found * [mode.probability for mode in modes]
     covariances = np.linalg.inv(priors + information)
-    return SmoothedPath(
-        steps, cells, floors, poses, covariances, views, found, weights * (weights >= SURE)
-    )
+    weights[weights < SURE] = 0.0
+    return SmoothedPath(steps, cells, floors, poses, covariances, views, found, found, weights)
 
 
 def _fit_view(

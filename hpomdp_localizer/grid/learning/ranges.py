@@ -15,7 +15,7 @@ from hpomdp_localizer.grid.model import CLUTTER, GridModel, default_range_noise
 from hpomdp_localizer.learning.tally import Tally
 
 NOISES = (0.01, 0.018, 0.032, 0.056, 0.1, 0.18)  # metres
-CLUTTERS = (0.01, 0.04, 0.12, 0.3, 0.6)
+CLUTTERS = (0.01, 0.04, 0.1, 0.2, 0.35)  # given more, the filter explains anything by people
 # The filter fits each leaf less carefully than learning fits a pose, so this share of the default
 # noise is added in quadrature. And as people may come any day, the default clutter is added whole.
 NOISE_MARGIN = 0.7

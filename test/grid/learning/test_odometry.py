@@ -15,9 +15,9 @@ def legs_of(truth, count, reversed_share=0.0):
         x, y, yaw, position, heading = truth.expect(motion)[:5]
         way = -1 if rng.random() < reversed_share else 1
         change = rng.normal((way * x, way * y, yaw), np.hypot((position, position, heading), 0.005))
-        rows.append((*motion.change, ahead, abs(turn), *change, *[0.005**2] * 3, 1.0))
+        rows.append((*motion.change, ahead, abs(turn), *change, *[0.005**2] * 3))
     tally = Tally()
-    tally.offer("legs", np.reshape(rows, (-1, 12)))
+    tally.offer("legs", np.reshape(rows, (-1, 11)))
     return tally
 
 
