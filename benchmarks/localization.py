@@ -1,0 +1,127 @@
+"""The localiser on real drives: five tasks, wrong maps, stale maps, floors, and calibration."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from another_day import changed
+from drives import TASKS, Drive, figures, follow, load, run_task
+
+from hpomdp_localizer import Localizer
+from hpomdp_localizer.grid.loading import load_grid_model
+from hpomdp_localizer.grid.model import GridModel
+from hpomdp_localizer.maps.building import Building
+from hpomdp_localizer.maps.loading import building_from_map
+
+Models, Logs, Run = dict[str, GridModel], dict[str, Drive], dict[str, np.ndarray]
+BINS = np.array([0, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1])
+WRONG_MAP_M = 300.0  # of each drive
+
+
+def warm(model: GridModel, log: Drive) -> Localizer:
+    localizer = Localizer(model)
+    follow(localizer, log.stretch(1, 5.0))
+    return localizer
+
+
+def print_scores(title: str, runs: dict[str, Run]) -> None:
+    rows = {name: figures(run) for name, run in runs.items()}
+    columns = list(next(iter(rows.values())))
+    rows["mean"] = {key: np.mean([row[key] for row in rows.values()]) for key in columns}
+    print(f"\n| {title} | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
+    for name, row in rows.items():
+        print(f"| {name} | {' | '.join(f'{value:.2f}' for value in row.values())} |", flush=True)
+
+
+def tasks(models: Models, logs: Logs, seed: int) -> list[Run]:
+    localizers, every = {name: warm(models[name], logs[name]) for name in logs}, []
+    for task in TASKS:
+        runs = {name: run_task(localizers[name], logs[name], task, seed) for name in logs}
+        print_scores(task, runs)
+        every += runs.values()
+    return every
+
+
+def another_day(models: Models, logs: Logs, seed: int) -> None:
+    runs: dict[str, dict[str, Run]] = {"wake": {}, "track": {}}
+    for name, model in models.items():
+        old_map, log = changed(model.building.floors[0], logs[name], seed)
+        localizer = warm(GridModel(building_from_map(old_map)), log)
+        for task, by_building in runs.items():
+            by_building[name] = run_task(localizer, log, task, seed)
+    for task, by_building in runs.items():
+        print_scores(f"another day: {task}", by_building)
+
+
+def wrong_maps(models: Models, logs: Logs) -> None:
+    """Each drive on the map of each other building. `intel` and `intel_dense` are one."""
+    print(
+        "\n| drive on other maps | localized %, mean | worst | mean confidence |\n|---|---|---|---|"
+    )
+    for name, log in logs.items():
+        others = [model for key, model in models.items() if key[:5] != name[:5]]
+        runs = [follow(Localizer(model), log.stretch(1, WRONG_MAP_M)) for model in others]
+        sure = [100 * run["sure"].mean() for run in runs]
+        confidence = np.mean([run["confidence"].mean() for run in runs])
+        print(f"| {name} | {np.mean(sure):.2f} | {max(sure):.2f} | {confidence:.2f} |", flush=True)
+
+
+def three_floors(models: Models, logs: Logs, seed: int) -> None:
+    names = "intel", "csail", "aces"
+    floors = tuple(replace(models[name].building.floors[0], name=name) for name in names)
+    localizer = warm(GridModel(Building(floors)), logs["intel"])
+    runs = {name: run_task(localizer, logs[name], "wake", seed, floor=name) for name in names}
+    print_scores("three floors: wake", runs)
+
+
+def reliability(runs: Sequence[Run], picture: Path | None) -> None:
+    """How often the pose is right at each confidence. Every task and building counts alike."""
+    confidence, right = (
+        np.concatenate([run[key] for run in runs]) for key in ("confidence", "near")
+    )
+    weights = np.concatenate([np.full(len(run["near"]), 1 / len(run["near"])) for run in runs])
+    bins = np.digitize(confidence, BINS[1:-1])
+    shares = np.bincount(bins, weights)
+    claimed, found = (np.bincount(bins, weights * value) / shares for value in (confidence, right))
+    print("\n| confidence | scans | mean confidence | right |\n|---|---|---|---|")
+    for row in zip(BINS, BINS[1:], np.bincount(bins), claimed, found, strict=False):
+        print("| {:g} to {:g} | {:,} | {:.3f} | {:.3f} |".format(*row))
+    print(f"\nExpected calibration error: {shares @ abs(claimed - found) / shares.sum():.4f}")
+    if picture:
+        from matplotlib.figure import Figure
+
+        axes = Figure(figsize=(4, 4), layout="constrained").subplots()
+        axes.plot([0, 1], [0, 1], ":", color="grey")
+        axes.plot(claimed, found, "o-")
+        axes.set(xlabel="confidence", ylabel="share of poses within 0.5 m and 15°", aspect=1)
+        axes.figure.savefig(picture, dpi=110)
+
+
+def main() -> None:
+    parts = ["tasks", "another-day", "wrong-maps", "floors"]
+    parser, default = argparse.ArgumentParser(description=__doc__), os.environ.get("HPOMDP_DATA")
+    parser.add_argument("--data", type=Path, default=default, required=not default)
+    parser.add_argument("--seed", type=int, default=0, help="other than 0: fresh random starts")
+    parser.add_argument("--only", choices=parts, nargs="+", default=parts)
+    parser.add_argument("--picture", type=Path, help="where to save the reliability plot")
+    args = parser.parse_args()
+    folders = sorted((args.data / "buildings").iterdir())
+    models = {folder.name: load_grid_model(folder / "map.yaml") for folder in folders}
+    logs = {folder.name: load(folder) for folder in folders}
+    if "tasks" in args.only:
+        reliability(tasks(models, logs, args.seed), args.picture)
+    if "another-day" in args.only:
+        another_day(models, logs, args.seed)
+    if "wrong-maps" in args.only:
+        wrong_maps(models, logs)
+    if "floors" in args.only:
+        three_floors(models, logs, args.seed)
+
+
+if __name__ == "__main__":
+    main()

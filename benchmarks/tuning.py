@@ -1,0 +1,73 @@
+"""Do the defaults carry to a building that had no say in them?
+
+For each building in turn, the best of some settings is chosen on the others, and scored on it.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from drives import TASKS, figures, load, run_task
+
+from hpomdp_localizer import Localizer
+from hpomdp_localizer.grid.loading import load_grid_model
+from hpomdp_localizer.grid.model import GridModel
+
+TRIALS = 10
+GOALS = {"track": 2.5, "wake": 2.0, "kidnap": 3.0, "crowd": 6.0, "sparse": 5.5}  # cm, then metres
+SURE_AND_WRONG = 0.1  # percent
+# Factors on the default range noise, clutter and odometry noise.
+SETTINGS = {
+    "defaults": (1, 1, 1),
+    "less range noise": (0.7, 1, 1),
+    "more range noise": (1.4, 1, 1),
+    "less clutter": (1, 0.5, 1),
+    "more clutter": (1, 2, 1),
+    "less odometry noise": (1, 1, 0.7),
+    "more odometry noise": (1, 1, 1.4),
+}
+
+
+def scaled(model: GridModel, noise: float, clutter: float, odometry: float) -> GridModel:
+    noises = {name: odometry * value for name, value in vars(model.motion).items() if "per" in name}
+    return model.replace(
+        range_noise=noise * model.range_noise,
+        clutter=clutter * model.clutter,
+        motion=replace(model.motion, **noises),
+    )
+
+
+def scores(folder: Path) -> np.ndarray:
+    """(settings, tasks + 1) each task's error, then the mean share that is sure and wrong."""
+    model, log, rows = load_grid_model(folder / "map.yaml"), load(folder), []
+    for factors in SETTINGS.values():
+        localizer = Localizer(scaled(model, *factors))
+        found = [figures(run_task(localizer, log, task, count=TRIALS)) for task in TASKS]
+        errors = [task.get("m", task.get("median cm")) for task in found]
+        rows.append([*errors, np.mean([task["sure and wrong %"] for task in found])])
+    return np.array(rows)
+
+
+def main() -> None:
+    parser, default = argparse.ArgumentParser(description=__doc__), os.environ.get("HPOMDP_DATA")
+    parser.add_argument("--data", type=Path, default=default, required=not default)
+    folders = sorted((parser.parse_args().data / "buildings").iterdir())
+    table = np.array([scores(folder) for folder in folders])
+    losses = (table / [*GOALS.values(), SURE_AND_WRONG]).sum(axis=2)
+    groups = np.array([folder.name.partition("_")[0] for folder in folders])  # intel_dense is intel
+    chosen = [int(losses[groups != group].mean(axis=0).argmin()) for group in groups]
+
+    print(f"| Setting | {' | '.join(TASKS)} | sure and wrong % | chosen without |\n{'|---' * 8}|")
+    rows = dict(zip(SETTINGS, table.mean(axis=0), strict=True))
+    rows["chosen on the other buildings"] = table[range(len(table)), chosen].mean(axis=0)
+    for number, (name, row) in enumerate(rows.items()):
+        left_out = ", ".join(np.unique(groups[np.equal(chosen, number)]))
+        print(f"| {name} | {' | '.join(f'{value:.2f}' for value in row)} | {left_out} |")
+
+
+if __name__ == "__main__":
+    main()
