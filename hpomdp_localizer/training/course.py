@@ -7,12 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from pathlib import Path
 
-from tqdm import tqdm
-
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.learning import em
 from hpomdp_localizer.learning.tally import Tally
 from hpomdp_localizer.training.candidate import Candidate, Piece, Score
+from hpomdp_localizer.training.progress import Watched
 from hpomdp_localizer.training.subject import saved_subject
 from hpomdp_localizer.training.workspace import name_for, read_json, write_json
 
@@ -77,29 +76,21 @@ class Course:
     def _iterate(
         self, file: Path, iterations: int, holding_out: bool
     ) -> Iterator[em.Iteration[Candidate]]:
-        pieces = _Watched(piece._replace(holding_out=holding_out) for piece in self._pieces)
-        pieces.shown = self._progress
-        pieces.title = lambda: f"Iteration {len(self.scores)}" if holding_out else "Finishing"
+        pieces = [piece._replace(holding_out=holding_out) for piece in self._pieces]
         candidate = Candidate(file, self._subject.model)
-        return em.iterate(
-            candidate,
-            pieces,
-            iterations=iterations,
-            tolerance=0,
-            executor=self._executor,
-            exact=False,
-        )
+        with Watched(self._executor, len(pieces), self._progress) as executor:
+            passes = em.iterate(
+                candidate,
+                pieces,
+                iterations=iterations,
+                tolerance=0,
+                executor=executor,
+                exact=False,
+            )
+            executor.begin(self._title(holding_out))
+            for iteration in passes:
+                yield iteration
+                executor.begin(self._title(holding_out))
 
-
-class _Watched(list[Piece]):
-    """Shows a progress bar, on a terminal, whenever it is gone through."""
-
-    shown: bool
-    title: Callable[[], str]
-
-    def __iter__(self) -> Iterator[Piece]:
-        hidden = None if self.shown else True
-        pieces = super().__iter__()
-        return iter(
-            tqdm(pieces, self.title(), len(self), leave=False, unit=" pieces", disable=hidden)
-        )
+    def _title(self, holding_out: bool) -> str:
+        return f"Iteration {len(self.scores)}" if holding_out else "Finishing"

@@ -23,7 +23,7 @@ from hpomdp_localizer.training.workspace import name_for, workspace
 
 
 def learn(
-    bags: Sequence[str | Path],
+    bags: Sequence[str | Path] | str | Path,
     start: str | Path,
     out: str | Path,
     wiring: Wiring | None = None,
@@ -38,7 +38,8 @@ def learn(
     If nothing learned beats `start` on held-out driving, an existing `out` is left alone, and a
     new one gets `start`. The workers of `executor` must see the bags and the folder of `out`.
     """
-    paths, out, wiring = [Path(bag) for bag in bags], Path(out), wiring or Wiring()
+    paths = [Path(bags)] if isinstance(bags, str | Path) else [Path(bag) for bag in bags]
+    out, wiring = Path(out), wiring or Wiring()
     check_files(paths, start, [out])
     subject = open_subject(start)
     inputs = subject.wiring(wiring)

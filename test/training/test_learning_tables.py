@@ -86,10 +86,18 @@ def test_what_the_model_cannot_explain_is_counted_and_the_rest_teaches(tmp_path)
     observations[22], observations[41], actions[62] = "z", "e", "jump"
     outcome = learn([bag_of(tmp_path / "bag", observations, actions)], MURPHY, tmp_path / "m")
     remarks = "\n".join(outcome.remarks())
-    for cause in ("unknown symbol 'z'", "unknown action 'jump'", "the model has no way"):
+    for cause in ("unknown symbol 'z'", "unknown action 'jump'", "the model could not follow"):
         assert cause in remarks
     right = outcome.model.actions.index("right")
     assert moves(outcome.model, right)[1, 2] == pytest.approx(0.5, abs=0.15)
+
+
+def test_a_stretch_on_which_the_robot_is_lost_teaches_nothing(tmp_path):
+    observations = list("abc" * 40 + "cba" * 20 + "abc" * 20)  # it is driven the wrong way round
+    ring(0.99, symbols(0.999)).save(start := tmp_path / "start.npz")
+    outcome = learn(bag_of(tmp_path / "bag", observations, ["go"] * 239), start, tmp_path / "m")
+    assert "skipped 60 x a step: the robot was not found" in outcome.remarks()[-1]
+    assert moves(outcome.model)[0, 1] > 0.98
 
 
 def test_learning_that_only_fits_the_training_part_is_not_handed_over(tmp_path):
