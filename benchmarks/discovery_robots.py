@@ -14,9 +14,9 @@ from drives import load
 from sklearn.cluster import KMeans
 
 from hpomdp_localizer import Pose
-from hpomdp_localizer.robot.binding import encode, spec_of
 from hpomdp_localizer.robot.frame import Frame
-from hpomdp_localizer.robot.steps import steps_of
+from hpomdp_localizer.robot.written.binding import encode, spec_of
+from hpomdp_localizer.robot.written.steps import steps_of
 from hpomdp_localizer.training.discovery import discover_from_frames
 
 REVISIT_M, REVISIT_RAD = 1.0, np.radians(35)

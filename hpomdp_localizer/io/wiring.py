@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from hpomdp_localizer.robot.spec import RobotSpec, TopicSensor
+from hpomdp_localizer.robot.written.spec import RobotSpec, TopicSensor
 
 if TYPE_CHECKING:
     from hpomdp_localizer.robot.opening import AnyLocalizer

@@ -11,7 +11,7 @@ from hpomdp_localizer.maps.loading import is_written, load_written
 
 if TYPE_CHECKING:
     from hpomdp_localizer.robot.localizer import Localizer
-    from hpomdp_localizer.robot.table_localizer import TableLocalizer
+    from hpomdp_localizer.robot.written.localizer import TableLocalizer
 
 AnyLocalizer: TypeAlias = "Localizer | TableLocalizer"
 
@@ -24,7 +24,7 @@ def open_localizer(path: str | Path) -> AnyLocalizer:
 
         return Localizer.from_map(path)
 
-    from hpomdp_localizer.robot.table_localizer import TableLocalizer
+    from hpomdp_localizer.robot.written.localizer import TableLocalizer
     from hpomdp_localizer.tables.loading import load_model
 
     model = load_model(path) if is_archive(path) else load_written(path)

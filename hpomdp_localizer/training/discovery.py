@@ -20,10 +20,10 @@ from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.io.bag_frames import read_frames
 from hpomdp_localizer.io.wiring import Wiring
 from hpomdp_localizer.model.gaussian import Gaussian
-from hpomdp_localizer.robot.binding import encode, spec_of
 from hpomdp_localizer.robot.frame import Frame
-from hpomdp_localizer.robot.spec import RobotSpec, read_spec
-from hpomdp_localizer.robot.steps import Step, sequences_of
+from hpomdp_localizer.robot.written.binding import encode, spec_of
+from hpomdp_localizer.robot.written.spec import RobotSpec, read_spec
+from hpomdp_localizer.robot.written.steps import Step, sequences_of
 from hpomdp_localizer.tables.model import Model
 from hpomdp_localizer.tables.steps import TableSteps
 from hpomdp_localizer.tables.table import Table

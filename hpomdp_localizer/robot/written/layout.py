@@ -12,7 +12,7 @@ from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.robot.estimate import Hypothesis
-from hpomdp_localizer.robot.moves import Leftover
+from hpomdp_localizer.robot.written.moves import Leftover
 from hpomdp_localizer.tables.model import Model
 
 _USUAL_SPREAD = 0.3  # metres, as in a cell a metre long

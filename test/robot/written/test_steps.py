@@ -7,8 +7,8 @@ from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.robot.frame import Frame
 from hpomdp_localizer.robot.scan import Scan
-from hpomdp_localizer.robot.spec import read_spec
-from hpomdp_localizer.robot.steps import sequences_of, steps_of
+from hpomdp_localizer.robot.written.spec import read_spec
+from hpomdp_localizer.robot.written.steps import sequences_of, steps_of
 
 MOVES = {"on": {"ahead": 1}, "back": {"ahead": -1}, "left": {"turn": 90}}
 SPEC = read_spec({"actions": {"moves": MOVES}, "sensors": {"where": {"topic": "where"}}})

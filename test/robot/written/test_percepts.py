@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from hpomdp_localizer.geometry import Pose
-from hpomdp_localizer.robot.percepts import Sectors, Walls
 from hpomdp_localizer.robot.scan import Scan
+from hpomdp_localizer.robot.written.percepts import Sectors, Walls
 
 
 def corridor_scan(mount=Pose(), upside_down=False, beams=360, view=math.tau):

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from hpomdp_localizer.files.fields import Field
-from hpomdp_localizer.robot.moves import AXES, Move
-from hpomdp_localizer.robot.percepts import SIDES, Sectors, Walls
+from hpomdp_localizer.robot.written.moves import AXES, Move
+from hpomdp_localizer.robot.written.percepts import SIDES, Sectors, Walls
 
 _ACTION_TOPIC = "~/action"
 _KEYS = {"topic": ("topic",), "odometry": ("topic", "moves"), "cmd_vel": ("topic", "moves")}

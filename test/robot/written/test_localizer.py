@@ -12,11 +12,11 @@ from hpomdp_localizer.io.bag_frames import read_frames
 from hpomdp_localizer.io.wiring import Wiring
 from hpomdp_localizer.model.categorical import Categorical
 from hpomdp_localizer.model.gaussian import Gaussian
-from hpomdp_localizer.robot.binding import encode, spec_of
 from hpomdp_localizer.robot.frame import SECOND, Frame
 from hpomdp_localizer.robot.opening import open_localizer
-from hpomdp_localizer.robot.steps import steps_of
-from hpomdp_localizer.robot.table_localizer import TableLocalizer
+from hpomdp_localizer.robot.written.binding import encode, spec_of
+from hpomdp_localizer.robot.written.localizer import TableLocalizer
+from hpomdp_localizer.robot.written.steps import steps_of
 from hpomdp_localizer.sim.plan import Box, Plan, enclosure
 from hpomdp_localizer.sim.simulator import Lidar, Simulator
 from hpomdp_localizer.tables.model import Model

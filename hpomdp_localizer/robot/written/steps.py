@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.robot.frame import Frame, Reading
-from hpomdp_localizer.robot.moves import Leftover, MoveCounter
-from hpomdp_localizer.robot.percepts import gaps
-from hpomdp_localizer.robot.spec import RobotSpec, TopicSensor
+from hpomdp_localizer.robot.written.moves import Leftover, MoveCounter
+from hpomdp_localizer.robot.written.percepts import gaps
+from hpomdp_localizer.robot.written.spec import RobotSpec, TopicSensor
 
 NEXT = ""  # the action between two readings, in a model that has no named actions
 _NEARER = 0.05  # of a move: a reading taken this much nearer to the step's pose is a better one

@@ -13,9 +13,9 @@ from hpomdp_localizer.errors import HpomdpError, unknown
 from hpomdp_localizer.model.categorical import Categorical
 from hpomdp_localizer.model.emission import Emission
 from hpomdp_localizer.robot.frame import Reading
-from hpomdp_localizer.robot.percepts import OPENING, UNSEEN, WALL, Sectors, Walls
-from hpomdp_localizer.robot.spec import RobotSpec, Sensor, TopicSensor, read_spec
-from hpomdp_localizer.robot.steps import NEXT, Step
+from hpomdp_localizer.robot.written.percepts import OPENING, UNSEEN, WALL, Sectors, Walls
+from hpomdp_localizer.robot.written.spec import RobotSpec, Sensor, TopicSensor, read_spec
+from hpomdp_localizer.robot.written.steps import NEXT, Step
 from hpomdp_localizer.tables.model import Model
 from hpomdp_localizer.tables.steps import TableSteps
 

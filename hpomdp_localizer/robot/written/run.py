@@ -12,9 +12,9 @@ from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.inference.filtering import Filter
 from hpomdp_localizer.inference.smoothing import smooth
 from hpomdp_localizer.model.operator import Block
-from hpomdp_localizer.robot.binding import encode
-from hpomdp_localizer.robot.spec import RobotSpec
-from hpomdp_localizer.robot.steps import Step
+from hpomdp_localizer.robot.written.binding import encode
+from hpomdp_localizer.robot.written.spec import RobotSpec
+from hpomdp_localizer.robot.written.steps import Step
 from hpomdp_localizer.tables.model import Model
 
 _MEMORY = 0.7  # the share of a step's surprise that is left after the next step

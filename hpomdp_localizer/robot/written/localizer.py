@@ -13,14 +13,14 @@ from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.errors import HpomdpError, unknown
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.model.hierarchy import Hierarchy
-from hpomdp_localizer.robot.binding import spec_of
 from hpomdp_localizer.robot.estimate import Estimate, Hypothesis
 from hpomdp_localizer.robot.frame import Frame, Reading
-from hpomdp_localizer.robot.moves import Leftover
 from hpomdp_localizer.robot.scan import Scan
-from hpomdp_localizer.robot.steps import Stepper
-from hpomdp_localizer.robot.table_layout import Layout
-from hpomdp_localizer.robot.table_run import Run, Taken, smoothed_leaders
+from hpomdp_localizer.robot.written.binding import spec_of
+from hpomdp_localizer.robot.written.layout import Layout
+from hpomdp_localizer.robot.written.moves import Leftover
+from hpomdp_localizer.robot.written.run import Run, Taken, smoothed_leaders
+from hpomdp_localizer.robot.written.steps import Stepper
 from hpomdp_localizer.tables.model import Model
 
 _log = logging.getLogger(__name__)

@@ -1,0 +1,1 @@
+"""Written and discovered models on a robot: frames become actions and observations."""
