@@ -50,25 +50,19 @@ class Outcome:
                 f"Held-out log-likelihood rose from {before:.3f} to {after:.3f} a step "
                 f"at iteration {self.chosen}. Wrote {self.out}"
             )
-        result = (
-            f"Wrote the model unchanged to {self.out}"
-            if self.written
-            else f"Left {self.out} as it was"
-        )
-        return f"No improvement: nothing learned does better on held-out driving. {result}"
+        verdict = "No improvement: nothing learned does better on held-out driving."
+        if self.written:
+            return f"{verdict} Wrote the model unchanged to {self.out}"
+        return f"{verdict} Left {self.out} as it was"
 
     def remarks(self) -> list[str]:
         """A line for everything in the bags that was not learned from."""
         lines = []
         for number, recording in enumerate(self.recordings):
-            share, _ = self.found(number)
+            bag, (share, _) = recording.bag, self.found(number)
             if recording.error:
                 lines.append(f"Left out {recording.error}")
             elif share < _FOUND_ENOUGH:
-                lines.append(
-                    f"{recording.bag}: the robot was found on {share:.0%}; the rest taught nothing"
-                )
-            lines += [
-                f"{recording.bag}: skipped {n} x {cause}" for cause, n in recording.skipped.items()
-            ]
+                lines.append(f"{bag}: the robot was found on {share:.0%}; the rest taught nothing")
+            lines += [f"{bag}: skipped {n} x {cause}" for cause, n in recording.skipped.items()]
         return lines

@@ -13,6 +13,7 @@ import numpy as np
 from tqdm import tqdm
 
 from hpomdp_localizer.errors import HpomdpError
+from hpomdp_localizer.files.atomic import replacing
 from hpomdp_localizer.io.bag_frames import BagFrames
 from hpomdp_localizer.io.bags import Bag, bag_files
 from hpomdp_localizer.io.wiring import Wiring
@@ -49,9 +50,7 @@ def read_bags(
     recordings = _agreeing(list(shown))
     errors = [recording.error for recording in recordings if recording.error]
     if len(errors) == len(bags):
-        raise HpomdpError(
-            errors[0] if len(bags) == 1 else f"no bag can be used: {'. '.join(errors)}"
-        )
+        raise HpomdpError(("no bag can be used: " if len(bags) > 1 else "") + ". ".join(errors))
     for error in errors:
         _log.warning("leaving out %s", error)
     return recordings
@@ -68,7 +67,7 @@ def _read_bag(model: Path, wiring: Wiring, progress: bool, bag: Path) -> Recordi
     try:
         inputs = replace(wiring, symbol_sensors=frozenset())  # a set's order differs between runs
         files = filter(Path.exists, bag_files(bag))
-        note = model.with_name(f"{name_for(model.name, inputs, *files)}.json")
+        note = model.with_name(f"{name_for(str(model), inputs, *files)}.json")
         if done := read_json(note):
             return Recording(**done)
         recording = Recording(str(bag))
@@ -88,7 +87,8 @@ def _read_bag(model: Path, wiring: Wiring, progress: bool, bag: Path) -> Recordi
 
 
 def _keep(piece: Arrays, file: Path, recording: Recording) -> None:
-    np.savez(file, **piece)
+    with replacing(file) as scratch:
+        np.savez(scratch, **piece)
     recording.pieces.append(str(file))
     for key, values in piece.items():
         if key.startswith("readings/"):

@@ -25,30 +25,23 @@ def count_doorways(tally: Tally, model: GridModel, path: SmoothedPath) -> None:
     A crossing counts at any step at which the robot was found, so that no doorway which it was
     seen to use is ever taken for unused.
     """
-    counts = np.zeros((2, len(model.doorways) + 1))
-    places = model.lattice.places[path.cells]
-    crossings = np.flatnonzero((np.diff(places) != 0) & (np.diff(path.floors) == 0))
-    weights = path.found[crossings] * path.found[crossings + 1]
-    np.add.at(
-        counts[0], entrances(model.building, model.lattice, path.cells[crossings + 1]), weights
-    )
-    first = 0
+    entering = (np.diff(model.lattice.places[path.cells]) != 0) & (np.diff(path.floors) == 0)
+    entered = path.cells[1:][entering & path.found[:-1] & path.found[1:]]
+    used = entrances(model.building, model.lattice, entered)
+    approaches = []
     for number, floor in enumerate(model.building.floors):
-        here = (path.floors == number) & (path.weights > 0)
-        gaps = path.poses[here, None, :2] - doorway_points(floor)
-        near = (np.hypot(gaps[..., 0], gaps[..., 1]) < NEARBY).astype(int)
-        counts[1, first : first + len(floor.doorways)] = (np.diff(near, axis=0, prepend=0) > 0).sum(
-            0
-        )
-        first += len(floor.doorways)
-    tally.add(("doorways",), counts[:, :-1])
+        points = path.poses[(path.floors == number) & (path.weights > 0), None, :2]
+        near = np.linalg.norm(points - doorway_points(floor), axis=2) < NEARBY
+        approaches.append((np.diff(near.astype(int), axis=0, prepend=0) > 0).sum(axis=0))
+    crossings = np.bincount(used[used >= 0], minlength=len(model.doorways))
+    tally.add(("doorways",), np.array([crossings, np.concatenate(approaches)]))
 
 
 def best_doorways(start: GridModel, tally: Tally) -> Floats:
     """A doorway that was used is passable; one that was only ever passed by, less so."""
     crossed, approached = tally.sums["doorways",]
     unused = np.maximum(start.doorways * (1 - TAKEN) ** approached, LEAST_PASSABLE)
-    return np.where(crossed > 0.5, 1.0, np.minimum(unused, start.doorways))
+    return np.where(crossed > 0, 1.0, np.minimum(unused, start.doorways))
 
 
 def count_rides(tally: Tally, model: GridModel, path: SmoothedPath) -> None:
@@ -57,13 +50,12 @@ def count_rides(tally: Tally, model: GridModel, path: SmoothedPath) -> None:
     Between two steps that are sure of the floor, it does not matter which chance was the ride.
     """
     sure = np.flatnonzero(path.weights)
+    waited, moved = np.array([(step.waited, bool(step.motion)) for step in path.steps]).T
     for number, link in enumerate(model.building.links):
         counts = np.zeros((len(link.stops),) * 2)
         stops = _stops(model, link, path)
-        possible = [
-            step.waited or (link.kind != "lift" and bool(step.motion)) for step in path.steps
-        ]
-        chances = np.cumsum(np.append(False, (stops[:-1] >= 0) & np.array(possible[1:], bool)))
+        possible = waited if link.kind == "lift" else waited | moved
+        chances = np.cumsum(np.append(False, (stops[:-1] >= 0) & possible[1:]))
         for before, after in pairwise(sure):
             span = slice(before, after + 1)
             visited, count = stops[span][stops[span] >= 0], chances[after] - chances[before]
