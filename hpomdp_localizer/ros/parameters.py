@@ -15,9 +15,9 @@ _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: 
 
 
 class Parameter(NamedTuple):
-    """One row of a node's table. The default gives the type; lists hold text."""
+    """One row of a node's table. The default gives the type."""
 
-    default: bool | int | float | str | list[str]
+    default: Any  # a bool, int, float, str or list of str
     description: str
     limits: tuple[float, float] | None = None  # of a float
     live: bool = False  # a change takes effect while the node runs
