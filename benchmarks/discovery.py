@@ -214,7 +214,7 @@ def classes(folder):
     keys = "features", "emission", "variance_floor"
     grid = [
         dict(zip(keys, v, strict=True))
-        for v in product(FEATURES, ["diagonal", "full"], [0.01, 0.1])
+        for v in product(FEATURES, ["diagonal", "full"], [0.1])
     ]
     for name, folds in ("japanese_vowels", (6, 6)), ("auslan", (8, 1)):
         training, test = load(folder, name)

@@ -24,8 +24,7 @@ class Densities(NamedTuple):
     @classmethod
     def of(cls, model: Model, data: Sequences, state: int, steps: Ints) -> Densities:
         """One state's density, over `steps`."""
-        # A channel at a time is how densities read them, many times over.
-        readings = {name: np.asfortranarray(v[steps]) for name, v in data.readings.items()}
+        readings = {name: values[steps] for name, values in data.readings.items()}
         return cls(model.sensors, readings).take(np.array([state]))
 
     @property
