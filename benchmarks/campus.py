@@ -47,9 +47,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=default, required=not default)
     data = parser.parse_args().data.resolve()
     intel, context = data / "buildings/intel", multiprocessing.get_context("spawn")
-    print(
-        "| Building | m2 | Compiling | Loading | Tracking, ms a scan | Slowest scan waking | Found |"
-    )
+    print("| Building | m2 | Compiling | Loading | Tracking, ms | Slowest scan waking | Found |")
     print("|---|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         os.environ["XDG_CACHE_HOME"] = folder

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterator
+
+import numpy as np
 
 from hpomdp_localizer.model.operator import Belief, Block, Operator, Steps
 
@@ -20,7 +21,8 @@ class Filter:
     def advance(self, steps: Steps) -> Block:
         """Take a few steps at once. If that raises, the belief is as it was."""
         block = self.operator.push(self.belief, steps, best=self._best)
-        self.belief = copy.copy(block.beliefs[-1])  # a view would keep the whole block alive
+        last = block.beliefs[-1]  # a view of an array would keep the whole block alive
+        self.belief = last.copy() if isinstance(last, np.ndarray) else last
         self.log_likelihood += float(block.log_evidence.sum())
         return block
 
