@@ -37,6 +37,12 @@ _OPTIONS = (
     click.option("--odom-frame", metavar="FRAME", default="", help="Default: found in TF."),
     click.option("--base-frame", metavar="FRAME", default="", help="Default: the odometry's."),
     click.option(
+        "--mount",
+        type=(float, float, float),
+        metavar="X Y YAW",
+        help="Where the lidar sits on the base. Default: found in TF.",
+    ),
+    click.option(
         "--laser-min-range", metavar="METRES", default=-1.0, help="Ignore nearer returns."
     ),
     click.option(
@@ -65,8 +71,10 @@ def wiring_from(
     base_frame: str,
     laser_min_range: float,
     laser_max_range: float,
+    mount: Sequence[float] | None = None,
 ) -> Wiring:
     """The wiring that the options, or a node's parameters of the same meaning, stand for."""
+    from hpomdp_localizer.geometry import checked_pose
     from hpomdp_localizer.io.wiring import Wiring
 
     return Wiring(
@@ -77,6 +85,7 @@ def wiring_from(
         reading_topics=dict(map(_name_and_topic, sensors)),
         odom_frame=odom_frame,
         base_frame=base_frame,
+        mount=checked_pose(mount, "--mount") if mount else None,
         laser_min_range=laser_min_range,
         laser_max_range=laser_max_range,
     )

@@ -18,6 +18,11 @@ from hpomdp_localizer.robot.frame import Frame
 
 _log = logging.getLogger(__name__)
 
+_CURES = {
+    "no odometry": " (name its topic with --odom, or its frame in TF with --odom-frame)",
+    "missing frame": " (a lidar's place on the base can be given with --mount X Y YAW)",
+}
+
 
 class BagFrames:
     """The frames of an open bag, streamed once. Its topics are checked at once."""
@@ -54,7 +59,7 @@ class BagFrames:
         if health.state in ("ok", "no scans") and self.path.skipped:
             ((cause, count),) = self.path.skipped.most_common(1)
             return self._bag.error(f"nothing in it can be used: skipped {count} x {cause}")
-        return self._bag.error(f"{health.state}: {health.detail}")
+        return self._bag.error(f"{health.state}: {health.detail}{_CURES.get(health.state, '')}")
 
     def _frames(self) -> Iterator[Frame]:
         messages = tqdm(

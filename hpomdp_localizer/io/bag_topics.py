@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.io.bags import Bag
 from hpomdp_localizer.io.wiring import TYPES, Input, Role, Wiring
 
@@ -24,7 +25,12 @@ def find_topics(bag: Bag, wiring: Wiring) -> tuple[Wiring, list[Input]]:
         topics = _find(bag, source, near, wiring.odometry_from_tf)
         inputs += [source._replace(topic=topic) for topic in topics]
         near = near or next(iter(topics), "")
-    roles = {source.role for source in inputs}
+    _check_enough(bag, wiring, {source.role for source in inputs})
+    return wiring, inputs
+
+
+def _check_enough(bag: Bag, wiring: Wiring, roles: set[Role]) -> None:
+    """Raise unless the roles that were found tell how the robot moved and what it observed."""
     needed = {"none": "action", "cmd_vel": "cmd_vel"}.get(wiring.motion)
     for source in wiring.inputs():
         if source.role == needed and needed not in roles:
@@ -33,7 +39,6 @@ def find_topics(bag: Bag, wiring: Wiring) -> tuple[Wiring, list[Input]]:
         raise _lacks(bag, next(source for source in wiring.inputs() if source.name))
     if wiring.motion == "odometry" and not roles & {"odometry", "tf"}:
         raise bag.error("it has no odometry, neither as nav_msgs/msg/Odometry nor on /tf")
-    return wiring, inputs
 
 
 def _with_range_sensors(bag: Bag, wiring: Wiring) -> Wiring:
@@ -51,6 +56,8 @@ def _with_range_sensors(bag: Bag, wiring: Wiring) -> Wiring:
     else:
         sources = [Input("scan", name, TYPES["scan"] + TYPES["range"]) for name in names]
         found = list(dict.fromkeys(_required(bag, source) for source in sources))
+    if wiring.mount and len(found) > 1:
+        raise bag.error(f"--mount is for one lidar, not for {', '.join(found)}")
     lidars = [topic for topic in found if bag.topics[topic].type in TYPES["scan"]]
     ring = [topic for topic in found if topic not in lidars]
     return replace(wiring, scan_topics=tuple(lidars), range_topics=tuple(ring))
@@ -107,6 +114,6 @@ def _only(bag: Bag, source: Input, found: list[str]) -> str:
     return found[0]
 
 
-def _lacks(bag: Bag, source: Input) -> Exception:
+def _lacks(bag: Bag, source: Input) -> HpomdpError:
     kind = f" of type {' or '.join(source.types)}" if source.types else ""
     return bag.error(f"it has no topic {source.topic}{kind}")

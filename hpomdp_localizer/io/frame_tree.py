@@ -28,6 +28,12 @@ class Transform(NamedTuple):
     shift: Vector = (0.0, 0.0, 0.0)
     quaternion: tuple[float, float, float, float] = (0.0, 0.0, 0.0, 1.0)  # x, y, z, w
 
+    @classmethod
+    def level(cls, pose: Pose) -> Transform:
+        """An upright frame at `pose` in the parent's x-y plane."""
+        half = pose.yaw / 2
+        return cls((pose.x, pose.y, 0.0), (0.0, 0.0, math.sin(half), math.cos(half)))
+
     def rotate(self, vector: Vector) -> Vector:
         """A direction, given in this frame, as seen from the parent frame."""
         (x, y, z, w), (a, b, c) = self.quaternion, vector

@@ -37,6 +37,7 @@ class Kinematics:
         self.commands = DeadReckoning()
         self._named_odom_frame = self.odom_frame
         self._motion, self._from_tf = wiring.motion, wiring.odometry_from_tf
+        self._given_mount = wiring.mount and Transform.level(wiring.mount)
         self._tree = FrameTree()
         self._on_tf: dict[str, OdometryTrack] = {}  # by child frame
         self._on_topic: OdometryTrack | None = None
@@ -62,7 +63,7 @@ class Kinematics:
     def _is_odom(self, frame: str) -> bool:
         if self._named_odom_frame:
             return frame == self._named_odom_frame
-        return "odom" in frame.rpartition("/")[2]
+        return "odom" in frame.rpartition("/")[2].lower()
 
     def tracks(self, sensor: str = "") -> list[OdometryTrack]:
         """The odometry that moves the base or, while that is unknown, `sensor`. TF's is first."""
@@ -86,6 +87,8 @@ class Kinematics:
 
     def mount(self, sensor: str, stamp: int) -> Transform | None:
         """The sensor's frame in the base frame, or None while nothing joins them."""
+        if self._given_mount:
+            return self._given_mount
         base = self.base_frame or self._base_under(sensor)
         mount = self._tree.lookup(base, sensor, stamp) if base else None
         if mount:

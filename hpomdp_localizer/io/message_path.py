@@ -46,10 +46,7 @@ class MessagePath:
         self._readings: dict[str, Reading] = {}  # for the next frame that has odometry
         self._last_fix: Fix | None = None
         self._restarted = False
-        self._last_frame = (
-            0,
-            0,
-        )  # the stamp and the arrival of the last that had odometry or scans
+        self._clock_lead = 0  # of the stamps over the receiver's clock, at the last frame
         self._last_sweep: int | None = None  # its arrival
 
     @property
@@ -142,21 +139,17 @@ class MessagePath:
 
     def _on_action(self, source: Input, message: Any, now: int) -> list[Frame]:
         self._readings = {}  # they were taken before the action ended
-        return [Frame(self._stamp_at(now), None, action=message.data.strip())]
+        return [Frame(now + self._clock_lead, None, action=message.data.strip())]
 
     def _on_cue(self, source: Input, message: Any, now: int) -> list[Frame]:
-        return [Frame(self._stamp_at(now), None, cue=fields.cue_of(message))]
-
-    def _stamp_at(self, now: int) -> int:
-        """What the robot's clock reads at `now`, for a message that has no stamp."""
-        stamp, arrival = self._last_frame
-        return stamp + now - arrival
+        return [Frame(now + self._clock_lead, None, cue=fields.cue_of(message))]
 
     def _note_sensor(self, heard: Heard) -> None:
         sensor = heard.topic, heard.frame
         order = self._sensors[sensor][0] if sensor in self._sensors else StampOrder()
         if order.restarts_at(heard.stamp):
-            self._waiting = [other for other in self._waiting if other.stamp <= heard.stamp]
+            while self._waiting and self._waiting[-1].stamp > heard.stamp:
+                self.skip(f"a message on {self._waiting.pop().topic}: the clock jumped back")
         if len(self._sensors) >= _MAX_SENSORS:
             self._sensors.clear()
         self._sensors[sensor] = order, heard
@@ -217,6 +210,7 @@ class MessagePath:
 
     def _move_to(self, fix: Fix) -> None:
         if self._last_fix and not self._kinematics.continues(self._last_fix, fix):
+            self.skip("a jump of the odometry: it was reset, or two nodes publish it")
             self._restarted = True
             self._sweeps.clear()
         self._last_fix = fix
@@ -224,7 +218,7 @@ class MessagePath:
     def _frame(self, fix: Fix, arrival: int, scans: tuple[Scan, ...] = ()) -> Frame:
         self._move_to(fix)
         frame = Frame(fix.stamp, fix.pose, scans, self._readings, restarted=self._restarted)
-        self._readings, self._restarted, self._last_frame = {}, False, (fix.stamp, arrival)
+        self._readings, self._restarted, self._clock_lead = {}, False, fix.stamp - arrival
         return frame
 
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.robot.written.spec import RobotSpec, TopicSensor
 
 if TYPE_CHECKING:
@@ -52,6 +53,7 @@ class Wiring:
     cue_topic: str = "~/cue"
     odom_frame: str = ""  # empty: the frame with "odom" in its name
     base_frame: str = ""  # empty: the frame that the odometry moves
+    mount: Pose | None = None  # of an upright lidar in the base frame, in place of TF's
     laser_min_range: float = -1.0  # metres; not positive: the scan's own
     laser_max_range: float = -1.0
     # These follow from the model; see `suited_to`.

@@ -10,6 +10,7 @@ from support import bags
 
 from hpomdp_localizer.cli.main import main
 from hpomdp_localizer.files.shipped import shipped
+from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.robot.frame import SECOND, Frame
 from hpomdp_localizer.sim.example import example_building
 from hpomdp_localizer.sim.simulator import Lidar, Simulator
@@ -62,6 +63,15 @@ def test_tum_has_a_quaternion_for_each_pose(bag, drive, tmp_path):
     ]
     np.testing.assert_allclose(np.loadtxt(tmp_path / "poses.tum")[:, 1:], truth, atol=0.1)
     assert [path.name for path in tmp_path.iterdir()] == ["poses.tum"]
+
+
+def test_a_bag_of_scans_and_odometry_alone_needs_only_the_mount(tmp_path):
+    lidar = Lidar(mount=Pose(0.2, -0.1, 1.57))
+    drive = list(Simulator(example_building(), (3.8, 2.5, 1.5), lidar=lidar).go_to(4.0, 4.0))
+    records = [record for record in bags.recording(drive) if "tf" not in record[0]]
+    bag = bags.write_recording(tmp_path / "bag", records)
+    replay(bag, OFFICE, tmp_path / "poses.csv", "--no-picture", "--mount", *lidar.mount)
+    assert miss(read(tmp_path / "poses.csv")[-1], *drive[-1].pose) < 0.1
 
 
 def test_smoothing_knows_where_the_robot_was_before_it_was_found(tmp_path):

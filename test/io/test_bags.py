@@ -93,6 +93,12 @@ def test_of_two_robots_the_one_whose_scans_are_named_is_followed(tmp_path):
     assert content(read_frames(bag, Wiring(scan_topics=("/b/scan",)))) == content(DRIVE)
 
 
+@pytest.mark.parametrize("lacking", [("/tf_static",), ("/tf_static", "/tf")])
+def test_a_given_mount_stands_in_for_transforms_that_were_not_recorded(lacking, tmp_path):
+    frames = read_frames(write(tmp_path, without(*lacking)), Wiring(mount=SCAN.mount))
+    assert content(frames) == content(DRIVE)
+
+
 def test_a_message_that_cannot_be_decoded_is_skipped(tmp_path, caplog):
     last = "(SELECT max(id) FROM messages)"
     bag = sql(
@@ -123,6 +129,13 @@ def skewed():
     return [(topic, time, late if topic == "/scan" else body) for topic, time, body in RECORDS]
 
 
+def two_odometries():
+    """Each on a topic of an unusual name, and neither on TF."""
+    wheel = "/tf", bags.EPOCH, bags.tf(bags.EPOCH, "base_link", "wheel")
+    right = [("/right", *rest) for topic, *rest in RECORDS if topic == "/odom"]
+    return [wheel, *renamed({"/odom": "/left"}, without("/tf")), *right]
+
+
 FAULTS = {
     "no such bag": lambda folder: folder / "nothing",
     "not a bag": lambda folder: folder,
@@ -135,7 +148,8 @@ FAULTS = {
     "a.bag is cut short": lambda folder: cut(KINDS["ros1"](folder)),
     "no scans.*/odom": lambda folder: write(folder, without("/scan")),
     "no odometry.*/scan": lambda folder: write(folder, without("/odom", "/tf")),
-    "'base_link' to 'laser'.*/scan": lambda folder: write(folder, without("/tf_static")),
+    "with --odom.*/left.*/right": lambda folder: write(folder, two_odometries()),
+    "'base_link' to 'laser'.*--mount.*/scan": lambda folder: write(folder, without("/tf_static")),
     "skipped 12 x.*ranges.*/scan": lambda folder: write(folder, no_ranges()),
     "skewed clocks.*/scan": lambda folder: write(folder, skewed()),
 }

@@ -208,6 +208,7 @@ def test_a_jump_of_the_odometry_is_told_from_motion(poses, jumps):
         robot.scan(time)
     assert [frame.restarted for frame in robot.frames] == [False, False, jumps]
     assert (robot.frames[1].odometry == robot.frames[0].odometry) == jumps
+    assert any("a jump of the odometry" in warning for warning in robot.warnings) == jumps
 
 
 def test_one_stamp_far_in_the_future_does_not_stop_the_scans():
@@ -216,6 +217,7 @@ def test_one_stamp_far_in_the_future_does_not_stop_the_scans():
     robot.scan(1.0, skew=1e6)
     robot.drive(1.1, 2)
     assert robot.frames[-1].stamp == pytest.approx(ns(1.9) / SECOND, abs=1e-3)
+    assert len(robot.frames) + robot.path.skipped.total() == 20
 
 
 def test_health_tells_the_faults_apart():
