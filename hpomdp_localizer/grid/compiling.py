@@ -9,7 +9,7 @@ import numpy as np
 from hpomdp_localizer.arrays import Bytes, Floats, Ints
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.files.cache import cached
-from hpomdp_localizer.grid.lattice import CELL_SIZE, Lattice
+from hpomdp_localizer.grid.lattice import CELL_SIZE, HEADINGS, Lattice
 from hpomdp_localizer.grid.survey import survey_floor
 from hpomdp_localizer.maps.building import Building, Floor
 from hpomdp_localizer.model.hierarchy import Hierarchy
@@ -53,8 +53,8 @@ def compile_building(building: Building) -> Compiled:
     shapes = np.array([survey["distances"].shape for survey in surveys])
     sizes = shapes.prod(axis=1)
     sight = Sight(
-        ranges=np.concatenate([survey.pop("ranges") for survey in surveys]),
-        distances=np.concatenate([survey.pop("distances").ravel() for survey in surveys]),
+        ranges=_join(surveys, "ranges").reshape(-1, 2, HEADINGS),
+        distances=_join(surveys, "distances"),
         extents=np.column_stack([np.cumsum(sizes) - sizes, shapes]),
         resolutions=np.array([floor.map.resolution for floor in floors], float),
     )
@@ -67,6 +67,15 @@ def _survey(floor: Floor) -> dict[str, np.ndarray]:
     if not len(survey["sites"]):
         raise HpomdpError(f"floor {floor.name!r} has no room for a robot: no {CELL_SIZE} m cell")
     return survey
+
+
+def _join(surveys: list[dict[str, np.ndarray]], name: str) -> Bytes:
+    """Take one array out of each survey. Each is freed once copied, which halves the peak."""
+    ends = np.cumsum([survey[name].size for survey in surveys])
+    joined = np.empty(ends[-1], np.uint8)
+    for survey, part in zip(surveys, np.split(joined, ends[:-1]), strict=True):
+        part[:] = survey.pop(name).ravel()
+    return joined
 
 
 def _lattice(sites: Ints, places: Ints) -> Lattice:

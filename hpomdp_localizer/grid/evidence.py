@@ -15,7 +15,7 @@ from hpomdp_localizer.grid.steps import Step
 from hpomdp_localizer.grid.transitions import Rows
 from hpomdp_localizer.grid.view import NO_RAYS, View
 
-MARGIN = 1e-5  # leaves that look less likely than this, next to the best, are skipped
+MARGIN = 3e-5  # leaves that look less likely than this, next to the best, are skipped
 SWEEP_MARGIN = 1e-7  # the same for the first look at many cells
 FEW_CELLS = 400
 MOST_MATCHES = 1_500_000  # leaves times rays; more than this and the rough likelihood serves

@@ -27,7 +27,8 @@ GONE_DENSITY = 0.05  # a metre, of where such a ray ends
 GONE_UNSEEN = 0.2  # the probability that it finds nothing
 PAST = 0.15  # metres beyond the longest expected range at which a ray has passed something
 
-WIDEST_PULL = 0.25  # metres: how far off a ray may be and still pull, when a fit begins
+# Metres by which a ray may miss and still pull at each iteration of a fit, down to twice its noise.
+_PULLS = np.array([0.25, 0.15, 0.09, 0.0])
 SETTLED = 5e-4  # metres or radians: a fit ends once its step is smaller
 LEAF_ITERATIONS = 3
 HEADING_LEEWAY = 2.5 * HEADING_STEP  # how far a leaf's fit may turn from where it starts
@@ -135,7 +136,7 @@ def _field(sight: Sight, floor: int) -> tuple[Bytes, int, float]:
 
 @njit(cache=True, inline="always")
 def _pull(iteration: int, noise: float) -> float:
-    return max(WIDEST_PULL * 0.6**iteration, 2 * noise)
+    return max(_PULLS[min(iteration, len(_PULLS) - 1)], 2 * noise)
 
 
 @njit(cache=True)

@@ -126,11 +126,15 @@ def turn(rows: Floats, yaw: float, deviation: float, backwards: bool, best: bool
             heading = way * (first + at) % HEADINGS
             kernel[heading] += share * weights[at]
             kernel[heading + HEADINGS] = kernel[heading]
-    before = np.empty(HEADINGS, np.float32)
+    before = np.zeros(HEADINGS, np.float32)
+    for slot in range(len(rows)):
+        for heading in range(HEADINGS):
+            before[heading] += rows[slot, heading]
+    sources = np.flatnonzero(before)  # while tracking, a few of the headings
     for slot in range(len(rows)):
         for heading in range(HEADINGS):
             before[heading], rows[slot, heading] = rows[slot, heading], 0.0
-        for source in range(HEADINGS):
+        for source in sources:
             value, start = before[source], np.uint64(HEADINGS - source)
             if value == 0:
                 continue

@@ -19,16 +19,17 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 
 from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.grid import ties
 from hpomdp_localizer.grid.counts import GridCounts
-from hpomdp_localizer.grid.doubt import CARRIED_OFF, Doubt
-from hpomdp_localizer.grid.evidence import Weighed, weigh
+from hpomdp_localizer.grid.doubt import CARRIED_OFF
+from hpomdp_localizer.grid.evidence import weigh
 from hpomdp_localizer.grid.lattice import HEADINGS
 from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.grid.steps import GridBelief, Step
-from hpomdp_localizer.grid.transitions import Rows, Transitions
+from hpomdp_localizer.grid.transitions import Transitions
 from hpomdp_localizer.model.operator import Block
 
 TOLERANCE = 1e-4
@@ -39,14 +40,11 @@ class _Trail(NamedTuple):
     """What going back over a step needs."""
 
     gains: Floats  # each live leaf's posterior over its prior
-    carried: float  # the odds of being carried off that the step weighed
-    spread_gains: Floats | None  # like `gains`, for each place, if the step left a spread
+    carried: float = 0.0  # the odds of being carried off that the step weighed
+    spread_gains: Floats | None = None  # like `gains`, for each place, if the step left a spread
 
 
-class _Outcome(NamedTuple):
-    belief: GridBelief
-    trail: _Trail
-    log_evidence: float
+_Outcome = tuple[GridBelief, _Trail, float]  # with the log-evidence
 
 
 class _Message(NamedTuple):
@@ -65,6 +63,7 @@ class GridOperator:
         self.model = model
         self._transitions = Transitions(model)
         self._exact = exact
+        self._tolerance, self._negligible = (0.0, 0.0) if exact else (TOLERANCE, NEGLIGIBLE)
         sizes = HEADINGS * np.bincount(model.lattice.places, minlength=len(model.hierarchy.paths))
         self._shares = sizes / sizes.sum()  # of all leaves, in each place
         self._per_leaf = 1 / np.maximum(sizes, 1)
@@ -101,7 +100,7 @@ class GridOperator:
             joint = belief.probabilities * message.leaves
             spread = None if belief.spread is None else belief.spread * message.spread
             total = joint.sum() + (0.0 if spread is None else spread.sum())
-            live = self._worth_keeping(joint, total)
+            live = joint > self._tolerance * total / max(len(joint), 1)
             posteriors.append(
                 GridBelief(
                     belief.leaves[live],
@@ -140,58 +139,37 @@ class GridOperator:
         doubt = belief.doubt
         if belief.spread is None and not self._exact:
             weighed = weigh(self.model, predicted, None, step)
-            outcome = self._update(weighed, doubt, 0.0, predicted if step.view else None)
-            doubt = doubt.after(weighed.log_perfect - outcome.log_evidence, weighed.returns)
+            if step.view and len(weighed.leaves) and len(predicted.cells) <= ties.MOST_CELLS:
+                ties.even_out(*predicted, self.model.lattice, *weighed[:3], ties.INDIFFERENCE)
+            leaves, probabilities, gains, log_evidence = _bayes(*weighed[:3], self._tolerance)
+            doubt = doubt.after(weighed.log_perfect - log_evidence, weighed.returns)
             if not doubt.calls_for_sweep(self._leaves):
-                return outcome._replace(belief=outcome.belief._replace(doubt=doubt))
+                return GridBelief(leaves, probabilities, None, doubt), _Trail(gains), log_evidence
         carried = belief.doubt.odds_of_being_carried()
-        spread = carried * self._shares + (0.0 if belief.spread is None else belief.spread)
-        weighed = weigh(self.model, predicted, spread * self._per_leaf, step, self._exact, best)
-        return self._update(weighed, doubt.settled(), carried)
+        levels = self._spread(belief, carried) * self._per_leaf
+        weighed = weigh(self.model, predicted, levels, step, self._exact, best)
+        leaves, probabilities, gains, log_evidence = _bayes(*weighed[:3], self._tolerance)
+        after = GridBelief(leaves, probabilities, None, doubt.settled())
+        return after, _Trail(gains, carried), log_evidence - math.log1p(carried)
 
     def _coast(self, belief: GridBelief, step: Step, best: bool) -> _Outcome:
         """A step with no evidence but a cue, under which a spread stays a spread."""
         predicted = self._transitions.forward(belief, step, self._negligible, best)
         weighed = weigh(self.model, predicted, None, step, self._exact)
-        (leaves, live, _, doubt), (gains, _, _), log_live = self._update(weighed, belief.doubt, 0.0)
+        leaves, probabilities, gains, log_live = _bayes(*weighed[:3], self._tolerance)
         cue = np.ones_like(self._shares) if step.cue is None else step.cue
-        spread = cue * (
-            CARRIED_OFF * self._shares + (0.0 if belief.spread is None else belief.spread)
-        )
-        share = math.exp(log_live)
-        if spread.sum() < 2 * CARRIED_OFF * share and belief.spread is None and not self._exact:
-            return _Outcome(
-                GridBelief(leaves, live, None, doubt), _Trail(gains, 0.0, None), log_live
-            )
-        total = share + spread.sum()
-        return _Outcome(
-            GridBelief(leaves, live * share / total, spread / total, doubt),
-            _Trail(gains * share / total, CARRIED_OFF, cue / total),
+        live, spread = math.exp(log_live), cue * self._spread(belief, CARRIED_OFF)
+        if spread.sum() < 2 * CARRIED_OFF * live and belief.spread is None and not self._exact:
+            return GridBelief(leaves, probabilities, None, belief.doubt), _Trail(gains), log_live
+        total = live + spread.sum()
+        return (
+            GridBelief(leaves, probabilities * live / total, spread / total, belief.doubt),
+            _Trail(gains * live / total, CARRIED_OFF, cue / total),
             math.log(total / (1 + CARRIED_OFF)),
         )
 
-    def _update(
-        self, weighed: Weighed, doubt: Doubt, carried: float, rivals: Rows | None = None
-    ) -> _Outcome:
-        """Bayes' rule, and pruning. Ties are kept between the hills of `rivals`, if given."""
-        leaves, priors, log_likelihoods, *_ = weighed
-        if not len(leaves):  # the odometry has driven every live leaf into a wall
-            return _Outcome(
-                GridBelief(leaves, priors, None, doubt), _Trail(priors, 0.0, None), -math.inf
-            )
-        top = float(log_likelihoods.max())
-        gains = np.exp(log_likelihoods - top)
-        if rivals and len(rivals.cells) <= ties.MOST_CELLS:
-            ties.even_out(*rivals, self.model.lattice, leaves, priors, gains, ties.INDIFFERENCE)
-        joint = priors * gains
-        kept = self._worth_keeping(joint, joint.sum())
-        joint = joint[kept]
-        total = joint.sum()
-        return _Outcome(
-            GridBelief(leaves[kept], joint / total, None, doubt),
-            _Trail(gains[kept] / total, carried, None),
-            top + math.log(total / (1 + carried)),
-        )
+    def _spread(self, belief: GridBelief, carried: float) -> Floats:
+        return carried * self._shares + (0.0 if belief.spread is None else belief.spread)
 
     def _pull_one(self, message: _Message, block: Block, number: int, best: bool) -> _Message:
         """The message for the belief before a step, from that for the belief after it."""
@@ -215,14 +193,33 @@ class GridOperator:
     def _before(self, block: Block, number: int) -> GridBelief:
         return block.beliefs[number - 1] if number else block.before or self.start
 
-    def _worth_keeping(self, probabilities: Floats, total: float) -> np.ndarray:
-        return probabilities > (
-            0.0 if self._exact else TOLERANCE * total / max(len(probabilities), 1)
-        )
 
-    @property
-    def _negligible(self) -> float:
-        return 0.0 if self._exact else NEGLIGIBLE
+@njit(cache=True)
+def _bayes(
+    leaves: Ints, priors: Floats, log_likelihoods: Floats, tolerance: float
+) -> tuple[Ints, Floats, Floats, float]:
+    """Bayes' rule, dropping at most `tolerance` of the result.
+
+    Returns the leaves that stay, their posteriors, those over their priors, and the log-evidence.
+    That is -inf if there is no leaf, as when odometry has driven them all into a wall.
+    """
+    top, total, gains = -math.inf, 0.0, np.empty(len(leaves))
+    for log_likelihood in log_likelihoods:
+        top = max(top, log_likelihood)
+    for at in range(len(leaves)):
+        gains[at] = math.exp(log_likelihoods[at] - top)
+        total += priors[at] * gains[at]
+    least, total, count = tolerance * total / max(len(leaves), 1), 0.0, 0
+    for at in range(len(leaves)):
+        if priors[at] * gains[at] > least:
+            total, count = total + priors[at] * gains[at], count + 1
+    kept, posteriors, kept_gains = np.empty(count, np.int32), np.empty(count), np.empty(count)
+    for at in range(len(leaves) - 1, -1, -1):
+        if priors[at] * gains[at] > least:
+            count -= 1
+            kept[count], kept_gains[count] = leaves[at], gains[at] / total
+            posteriors[count] = priors[at] * kept_gains[count]
+    return kept, posteriors, kept_gains, top + math.log(total)
 
 
 def _likeliest(belief: GridBelief, scores: Floats) -> int:

@@ -63,6 +63,22 @@ def _add_up_costs(ranges: Bytes, cell: int, tests: Bytes, doubled: Bytes, costs:
             costs[heading] = np.uint8(costs[heading] + short + long)
 
 
+@njit(cache=True, fastmath=True, inline="always")
+def _row_sum(rows: Floats, at: int) -> float:
+    total = np.float32(0)
+    for heading in range(HEADINGS if at < len(rows) else 0):
+        total += rows[at, heading]
+    return total
+
+
+@njit(cache=True, inline="always")
+def _lowest(costs: Bytes) -> int:
+    lowest = np.uint8(255)
+    for heading in range(HEADINGS):
+        lowest = min(lowest, costs[heading])
+    return lowest
+
+
 @njit(cache=True, fastmath=True)
 def _promising(
     cells: Ints,
@@ -80,18 +96,13 @@ def _promising(
     kept = np.empty((len(asked), HEADINGS), np.uint8)  # only the pages written take memory
     count, top = 0, 0.0
     for at in asked:
-        moved = np.float32(0)
-        for heading in range(HEADINGS if at < len(rows) else 0):
-            moved += rows[at, heading]
+        moved = _row_sum(rows, at)
         if moved + levels[at] <= margin * top:
             continue  # not even a perfect fit would save it
         _add_up_costs(ranges, cells[at], tests, doubled, costs)
-        lowest = np.uint8(255)
-        for heading in range(HEADINGS):
-            lowest = min(lowest, costs[heading])
-        score = (moved + levels[at]) * likelihoods[lowest]
+        score = (moved + levels[at]) * likelihoods[_lowest(costs)]
         if moved > 0 and score > margin * top:
-            score = levels[at] * likelihoods[lowest]
+            score = 0.0
             for heading in range(HEADINGS):
                 score = max(score, (rows[at, heading] + levels[at]) * likelihoods[costs[heading]])
         if score > margin * top:
@@ -188,6 +199,8 @@ def screen(
     seeds = np.empty(len(leaves), np.uint8)
     count = 0
     for slot, at in enumerate(reached):
+        if (_row_sum(rows, at) + levels[at]) * likelihoods[_lowest(costs[slot])] <= threshold:
+            continue
         for heading in range(HEADINGS):
             prior = levels[at] + (rows[at, heading] if at < len(rows) else 0.0)
             if prior * likelihoods[costs[slot, heading]] > threshold:

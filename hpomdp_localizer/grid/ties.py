@@ -72,10 +72,10 @@ def even_out(
     lattice: Lattice,
     leaves: Ints,
     priors: Floats,
-    gains: Floats,
+    log_likelihoods: Floats,
     indifference: float,
 ) -> None:
-    """Scale `gains`, the likelihoods of `leaves`, so that no hill gains a little on the leader.
+    """Shift the `log_likelihoods` of `leaves`, so that no hill gains a little on the leader.
 
     `cells`, `rows` and `slots` are the predicted belief, as `transitions.Rows`.
     """
@@ -87,16 +87,15 @@ def even_out(
     before, after = np.zeros(len(peaks)), np.zeros(len(peaks))
     for patch in range(len(peaks)):
         before[peaks[patch]] += heights[patch]
-    hills, leader = np.empty(len(leaves), np.int64), 0
+    hills, leader, top = np.empty(len(leaves), np.int64), 0, log_likelihoods.max()
     for at in range(len(leaves)):
         hill = peaks[slots[leaves[at] // HEADINGS] * SECTORS + leaves[at] % HEADINGS // _WIDTH]
         hills[at] = hill
-        after[hill] += priors[at] * gains[at]
+        after[hill] += priors[at] * math.exp(log_likelihoods[at] - top)
         leader = hill if after[hill] > after[leader] else leader
-    most = math.exp(indifference)
     for at in range(len(leaves)):
         if after[hills[at]] > 0:
             lead = after[leader] / before[leader] * before[hills[at]] / after[hills[at]]
-            gains[at] *= min(max(lead, 1 / most), most)
+            log_likelihoods[at] += min(max(math.log(lead), -indifference), indifference)
     for slot in range(len(cells)):
         slots[cells[slot]] = -1

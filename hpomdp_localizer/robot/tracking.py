@@ -34,7 +34,7 @@ class Track:
         self.floor = int(model.lattice.sites[mode.cell, 0])
         self.pose: Pose | None = None  # the last fit, in the grid frame
         self.jumped = previous is not None and previous.pose is not None  # until shown otherwise
-        self._surprise = 0.0  # nats by which it is not where odometry took the previous track
+        self._surprise = 0.0  # nats by which it has slid from where odometry took the last track
         self._model = model
         self._state = model.lattice.places[mode.cell]
         self._anchor = Pose(*mode.pose.tolist())
@@ -95,7 +95,7 @@ class Track:
         east, north = inherited.x - own.x, inherited.y - own.y
         apart = math.hypot(east, north)
         self.jumped = apart > JUMP_METRES or abs(wrap(inherited.yaw - own.yaw)) > JUMP_RADIANS
-        self._surprise = min(0.5 * (apart / SLIDE) ** 2, MOST_SURPRISE)
+        self._surprise = 0.0 if self.jumped else min(0.5 * (apart / SLIDE) ** 2, MOST_SURPRISE)
         if apart < SAME_POSE:
             x, y, yaw = self._anchor
             self._anchor = Pose(x + east / 2, y + north / 2, yaw)
