@@ -39,7 +39,7 @@ def twin_corridors(apart):
         niches = Box(3, y, 4, y + 0.5), Box(7, y + 1.6, 7.6, y + 2), Box(11, y, 11.4, y + 0.7)
         return Box(0, y, 0.6, y + 0.8), *niches
 
-    between = Box(0, 2, 16, apart)
+    between = Box(0, 1.95, 16, apart + 0.05)
     edges = Box(0, -0.3, 16, 0), Box(0, apart + 2, 16, apart + 2.3)
     return GridModel(
         building_of(*enclosure(16, apart + 2), between, *edges, *corridor(0), *corridor(apart))
