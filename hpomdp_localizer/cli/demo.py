@@ -40,4 +40,5 @@ def command(map_path: Path | None, out: Path, seed: int) -> None:
     # Only ros/ may import rclpy, so this process becomes the one that does.
     arguments = [str(map_path or shipped("office/map.yaml")), str(out), str(seed)]
     module = "hpomdp_localizer.ros.simulation.demo"
-    os.execv(sys.executable, [sys.executable, "-m", module, "--", *arguments])
+    environment = os.environ | {"PYTHONSAFEPATH": "1"}  # no module comes from the user's folder
+    os.execve(sys.executable, [sys.executable, "-m", module, "--", *arguments], environment)

@@ -10,7 +10,8 @@ import click
 
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.files.atomic import replacing
-from hpomdp_localizer.maps.loading import load_building
+from hpomdp_localizer.files.outputs import refuse_overwriting
+from hpomdp_localizer.maps.loading import load_building, source_files
 from hpomdp_localizer.ros.simulation.drivers import Drivers
 from hpomdp_localizer.ros.simulation.observer import Observer
 from hpomdp_localizer.ros.simulation.stage import Stage, errors_as_one_line, private_stage
@@ -92,6 +93,7 @@ class Demo:
 def main(map_path: Path, out: Path, seed: int) -> None:
     """Play the demo in the terminal, and save it as a GIF."""
     with errors_as_one_line(), replacing(out) as scratch:
+        refuse_overwriting(source_files(map_path), [out])
         building = load_building(map_path)
         floor = building.floors[0]
         with private_stage() as stage:
