@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.errors import HpomdpError
@@ -60,3 +61,12 @@ def checked_pose(values: Sequence[float], what: str) -> Pose:
     if not abs(x) + abs(y) + abs(yaw) < _HUGE:
         raise HpomdpError(f"{what} is no pose: {x}, {y}, {yaw}")
     return Pose(x, y, yaw)
+
+
+def checked_covariance(values: ArrayLike) -> Floats:
+    """A user's (3, 3) covariance of x, y and yaw."""
+    covariance = np.asarray(values, float)
+    sound = covariance.shape == (3, 3) and np.isfinite(covariance).all()
+    if not sound or (np.diag(covariance) < 0).any():
+        raise HpomdpError("a pose's covariance must be 3 x 3, finite, and not negative")
+    return covariance

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from hpomdp_localizer.errors import HpomdpError
-from hpomdp_localizer.files.archive import archive_kind, is_archive
 from hpomdp_localizer.maps.loading import is_written, load_written
 
 if TYPE_CHECKING:
@@ -19,15 +18,14 @@ AnyLocalizer: TypeAlias = "Localizer | TableLocalizer"
 def open_localizer(path: str | Path) -> AnyLocalizer:
     """From a Nav2 map, a building file, a written model or a model file of either kind."""
     # Each kind imports its own kernels, and only one of them is needed.
-    if not (archive_kind(path) == "tables" if is_archive(path) else is_written(path)):
+    if not is_written(path):
         from hpomdp_localizer.robot.localizer import Localizer
 
         return Localizer.from_map(path)
 
     from hpomdp_localizer.robot.written.localizer import TableLocalizer
-    from hpomdp_localizer.tables.loading import load_model
 
-    model = load_model(path) if is_archive(path) else load_written(path)
+    model = load_written(path)
     try:
         return TableLocalizer(model)
     except HpomdpError as error:

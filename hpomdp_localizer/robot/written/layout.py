@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.errors import HpomdpError
-from hpomdp_localizer.geometry import Pose
+from hpomdp_localizer.geometry import Pose, checked_covariance
 from hpomdp_localizer.robot.estimate import Hypothesis
 from hpomdp_localizer.robot.written.moves import Leftover
 from hpomdp_localizer.tables.model import Model
@@ -58,20 +57,15 @@ class Layout:
             weights[self._model.tree.leaves_within(state)] = 1
         return weights
 
-    def near(
-        self, pose: Sequence[float], covariance: ArrayLike | None, floor: str | None
-    ) -> Floats:
+    def near(self, pose: Pose, covariance: ArrayLike | None, floor: str | None) -> Floats:
         """(leaves,) a belief that the robot is near `pose`."""
         allowed = self.placed & (self.on_floor(floor) > 0)
         if not allowed.any():
             raise HpomdpError("the model's cells have no positions, so a pose says nothing")
-        given = np.zeros(3) if covariance is None else np.abs(np.diagonal(np.asarray(covariance)))
-        if len(pose) != 3 or not np.isfinite([*pose, *given]).all():
-            raise HpomdpError("a pose must be three finite numbers: x, y and yaw")
-        misses = (self.points[:, :2] - pose[:2]) ** 2 / (
-            self._variances[:, None] + given[:2] + 1e-6
-        )
-        turns = np.nan_to_num(2 - 2 * np.cos(self._model.poses[:, 2] - pose[2]))
+        given = np.zeros(3) if covariance is None else np.diag(checked_covariance(covariance))
+        variances = self._variances[:, None] + given[:2] + 1e-6
+        misses = (self.points[:, :2] - pose[:2]) ** 2 / variances
+        turns = np.nan_to_num(2 - 2 * np.cos(self._model.poses[:, 2] - pose.yaw))
         costs = np.where(allowed, misses.sum(axis=1) + turns / (_ONE_HEADING + given[2]), np.inf)
         weights = np.exp((costs.min() - costs) / 2)
         return weights / weights.sum()

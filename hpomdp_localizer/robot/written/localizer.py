@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import math
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
@@ -11,10 +10,11 @@ from numpy.typing import ArrayLike
 
 from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.errors import HpomdpError, unknown
-from hpomdp_localizer.geometry import Pose
+from hpomdp_localizer.geometry import Pose, checked_pose
 from hpomdp_localizer.model.hierarchy import Hierarchy
 from hpomdp_localizer.robot.estimate import Estimate, Hypothesis
 from hpomdp_localizer.robot.frame import Frame, Reading
+from hpomdp_localizer.robot.rays import rays_of
 from hpomdp_localizer.robot.scan import Scan
 from hpomdp_localizer.robot.written.binding import spec_of
 from hpomdp_localizer.robot.written.layout import Layout
@@ -65,10 +65,12 @@ class TableLocalizer:
         trust: float = 1.0,
     ) -> None:
         """Forget everything. The robot is near `pose` with probability `trust`, else anywhere."""
+        if not 0 <= trust <= 1:
+            raise HpomdpError(f"trust is a probability, not {trust}")
         if pose is None:
             known = self._layout.on_floor(floor)
         else:
-            known = self._layout.near(pose, covariance, floor)
+            known = self._layout.near(checked_pose(pose, "the pose"), covariance, floor)
         self._begin(trust * known / known.sum() + (1 - trust) / len(known))
 
     def _begin(self, belief: Floats) -> None:
@@ -84,7 +86,7 @@ class TableLocalizer:
     ) -> Estimate:
         """Take what has happened: a named action or an odometry pose, then scans or readings."""
         scans = (scan,) if isinstance(scan, Scan) else tuple(scan or ())
-        pose = None if odometry is None else Pose(*odometry)
+        pose = None if odometry is None else checked_pose(odometry, "odometry")
         return self.advance(Frame(0, pose, scans, readings or {}, action))
 
     def advance(self, frame: Frame) -> Estimate:
@@ -106,7 +108,8 @@ class TableLocalizer:
         self._stepper.refresh()
 
     def warm_up(self) -> None:
-        """Compile the filter's kernels now, rather than at the first step. The belief is kept."""
+        """Compile the kernels now, rather than at the first step. The belief is kept."""
+        rays_of(Scan([1.0], 0.0, 0.0, 0.0, 2.0))
         Run(self.model, self.spec, self.belief, self._stepper.open).move_on(self._stepper.open)
 
     def smooth(self, frames: Iterable[Frame]) -> list[Estimate]:
@@ -126,9 +129,9 @@ class TableLocalizer:
 
     def place_at(self, x: float, y: float, floor: str | None = None) -> str | None:
         """The path of the place whose cell is nearest to a point, if cells have positions."""
-        if not self._layout.placed.any():
+        if not (self._layout.placed.any() and np.isfinite([x, y]).all()):
             return None
-        return self._layout.place(int(self._layout.near((x, y, 0.0), None, floor).argmax()))
+        return self._layout.place(int(self._layout.near(Pose(x, y), None, floor).argmax()))
 
     def place_belief(self) -> dict[str, float]:
         """The probability of each floor, place and cell that has any, likeliest first."""
@@ -158,8 +161,8 @@ class TableLocalizer:
         return closed
 
     def _check(self, frame: Frame) -> None:
-        if frame.odometry is not None and not math.isfinite(sum(frame.odometry)):
-            raise HpomdpError("odometry is not finite")
+        if frame.odometry is not None:
+            checked_pose(frame.odometry, "odometry")
         if frame.action is not None and frame.action not in self.model.actions:
             raise HpomdpError(unknown("action", frame.action, self.model.actions))
         for scan in frame.scans:

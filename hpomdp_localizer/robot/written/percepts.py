@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from hpomdp_localizer.arrays import Floats
+from hpomdp_localizer.grid.view import BEARING, RANGE
+from hpomdp_localizer.robot.rays import rays_of
 from hpomdp_localizer.robot.scan import Scan
 
 SIDES = {"front": 0.0, "left": math.pi / 2, "back": math.pi, "right": -math.pi / 2}
@@ -30,9 +32,8 @@ class Sectors:
         sizes = np.bincount(sectors, minlength=self.count)
         seen = sizes > 0
         medians = np.full(self.count, np.nan)
-        medians[seen] = ranges[np.lexsort((ranges, sectors))][
-            (sizes.cumsum() - sizes // 2 - 1)[seen]
-        ]
+        ordered, middles = ranges[np.lexsort((ranges, sectors))], sizes.cumsum() - sizes // 2 - 1
+        medians[seen] = ordered[middles[seen]]
         return np.log(np.maximum(medians, 0.01)) if self.log else medians
 
 
@@ -72,14 +73,5 @@ def _beams(scans: Sequence[Scan], heading: float) -> tuple[Floats, Floats]:
 
     `heading` is added to the bearings. A beam that meets nothing ends at the sensor's reach.
     """
-    ends = [np.empty(0, complex)]
-    for scan in scans:
-        ranges = np.asarray(scan.ranges, float)
-        angles = scan.angle_min + scan.angle_increment * np.arange(len(ranges))
-        angles = scan.mount.yaw + (-angles if scan.upside_down else angles)
-        ranges = np.minimum(ranges, scan.range_max)
-        usable = (ranges >= scan.range_min) & (ranges > 0) & np.isfinite(ranges)
-        origin = complex(scan.mount.x, scan.mount.y)
-        ends.append(origin + ranges[usable] * np.exp(1j * angles[usable]))
-    points = np.concatenate(ends)
-    return np.angle(points) + heading, np.abs(points)
+    rays = rays_of(scans).astype(float)
+    return rays[:, BEARING] + heading, rays[:, RANGE]

@@ -14,7 +14,8 @@ from hpomdp_localizer.robot.written.percepts import SIDES, Sectors, Walls
 
 _ACTION_TOPIC = "~/action"
 _KEYS = {"topic": ("topic",), "odometry": ("topic", "moves"), "cmd_vel": ("topic", "moves")}
-_SMALLEST_MOVE = (0.01, 5.0)  # metres; and degrees, where less is likely to be meant as radians
+_SMALLEST_SHIFT = 0.01  # metres
+_SMALLEST_TURN = 5.0  # degrees; less is likely to be meant as radians
 _MAX_SECTORS = 360
 # What actions usually mean, in cells and degrees, in a model with headings and in one without.
 _TURNING_MOVES = {
@@ -93,7 +94,7 @@ def _move(motion: Field) -> Move:
         raise motion.error(f"give exactly one of {', '.join(AXES)}")
     axis = next(axis for axis in AXES if axis in motion)
     size = motion.get(axis).number()
-    if abs(size) < _SMALLEST_MOVE[axis == "turn"]:
+    if abs(size) < (_SMALLEST_TURN if axis == "turn" else _SMALLEST_SHIFT):
         raise motion.error(f"{size:g} is too small a move; sizes are in metres and degrees")
     return Move(axis, math.radians(size) if axis == "turn" else size)
 

@@ -149,6 +149,22 @@ def test_a_pose_picks_the_cell_and_heading(floors):
     assert localizer.place_belief()["floor_8"] == pytest.approx(1 / 3)
 
 
+@pytest.mark.parametrize(
+    ("call", "arguments", "cause"),
+    [
+        ("update", {"odometry": (1.0, 2.0)}, "three numbers"),
+        ("reset", {"pose": ("a", 0, 0)}, "three numbers"),
+        ("reset", {"pose": (0, 0, 0), "covariance": np.eye(6)}, "3 x 3"),
+        ("reset", {"pose": (0, 0, 0), "trust": 90}, "probability"),
+    ],
+)
+def test_a_call_that_makes_no_sense_leaves_the_belief_alone(call, arguments, cause, corridors):
+    localizer = TableLocalizer(corridors)
+    with pytest.raises(HpomdpError, match=cause):
+        getattr(localizer, call)(**arguments)
+    assert localizer.belief == pytest.approx(corridors.start.dense())
+
+
 def test_in_a_model_without_actions_each_vector_is_a_step():
     sensor = Gaussian(np.array([[0.0, 0.0], [2.0, 2.0]]), np.ones((2, 2)))
     model = Model.flat([[0.9, 0.1], [0.2, 0.8]], sensor)

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -46,3 +47,8 @@ def test_what_no_beam_sees_is_missing():
 def test_no_return_is_the_sensor_s_reach_and_bad_readings_are_left_out():
     scan = Scan([np.inf, np.nan, -np.inf, 0.0], 0.0, math.tau / 4, 0.0, 5.0)
     np.testing.assert_allclose(Sectors(4).perceive([scan], 0.0), [5, np.nan, np.nan, np.nan])
+
+
+def test_a_sensor_with_no_limit_to_its_reach_still_sees_openings():
+    scan = replace(corridor_scan(), range_max=math.inf, ranges=np.full(360, np.inf))
+    assert Walls(1.0).perceive([scan], 0.0) == "oooo"
