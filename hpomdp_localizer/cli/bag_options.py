@@ -59,7 +59,9 @@ def bag_options(command: Callable[..., None]) -> Callable[..., None]:
         chosen = {name: options.pop(name) for name in inspect.signature(wiring_from).parameters}
         command(wiring=wiring_from(**chosen), **options)
 
-    return functools.reduce(lambda inner, option: option(inner), reversed(_OPTIONS), with_wiring)
+    for option in reversed(_OPTIONS):
+        option(with_wiring)
+    return with_wiring
 
 
 def wiring_from(

@@ -34,7 +34,7 @@ _PATH = click.Path(path_type=Path)
 @click.option(
     "--initial-pose", type=(float, float, float), metavar="X Y YAW", help="Default: anywhere."
 )
-@click.option("--floor", help="The floor of the initial pose.")
+@click.option("--floor", help="The floor that the robot starts on.")
 @bag_options
 def command(
     bag: Path,
@@ -63,6 +63,8 @@ def command(
         localizer = open_localizer(map_)
         if initial_pose or floor:
             localizer.reset(initial_pose, floor=floor)
+        if floor and not initial_pose:
+            localizer.cue({floor: 1.0})
         rows = _replay(bag, localizer, wiring, smooth)
         (write_tum if tum else write_csv)(poses, rows)
         if drawing:
@@ -77,8 +79,8 @@ def _replay(path: Path, localizer: AnyLocalizer, wiring: Wiring, smooth: bool) -
     from hpomdp_localizer.io.replaying import filtered, smoothed
 
     suited = wiring.suited_to(localizer)
-    for name in wiring.reading_topics.keys() - suited.reading_topics.keys():
-        raise HpomdpError(f"--sensor: {unknown('sensor', name, suited.reading_topics)}")
+    if strangers := wiring.reading_topics.keys() - suited.reading_topics.keys():
+        raise HpomdpError(f"--sensor: {unknown('sensor', min(strangers), suited.reading_topics)}")
     with Bag(path) as bag:
         frames = BagFrames(bag, suited, progress=True)
         rows = list((smoothed if smooth else filtered)(localizer, frames))

@@ -12,7 +12,7 @@ from hpomdp_localizer.cli.main import main
 from hpomdp_localizer.files.shipped import shipped
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.robot.frame import SECOND, Frame
-from hpomdp_localizer.sim.example import example_building
+from hpomdp_localizer.sim.example import example_building, example_tower
 from hpomdp_localizer.sim.simulator import Lidar, Simulator
 
 OFFICE = shipped("office/map.yaml")
@@ -74,6 +74,15 @@ def test_a_bag_of_scans_and_odometry_alone_needs_only_the_mount(tmp_path):
     assert miss(read(tmp_path / "poses.csv")[-1], *drive[-1].pose) < 0.1
 
 
+@pytest.mark.parametrize(("floor", "options"), [("first", ()), ("second", ("--smooth",))])
+def test_naming_the_floor_settles_it_where_floors_are_alike(floor, options, tmp_path):
+    drive = list(Simulator(example_tower(), (4.0, 5.0, 0.0), floor=1).go_to(6.0, 5.0))
+    bag, tower = bags.write_bag(tmp_path / "bag", drive), shipped("tower/building.yaml")
+    replay(bag, tower, tmp_path / "poses.csv", "--no-picture", "--floor", floor, *options)
+    last = read(tmp_path / "poses.csv")[-1]
+    assert (last["place"].partition("/")[0], last["localized"]) == (floor, "1")
+
+
 def test_smoothing_knows_where_the_robot_was_before_it_was_found(tmp_path):
     robot = Simulator(example_building(), (10.5, 5.0, 0.0), lidar=Lidar(range_max=1.5), period=0.25)
     drive = list(robot.go_to(15.4, 2.5))
@@ -110,6 +119,7 @@ def test_a_written_model_is_replayed_from_its_actions_and_observations(options, 
         (("--base-frame", "chassis"), "missing frame"),
         (("--map", "nowhere.yaml"), "nowhere.yaml"),
         (("--sensor", "wifi=/rssi"), "unknown sensor 'wifi'"),
+        (("--floor", "attic"), "'attic'"),
         (("--picture", "path.doc"), "must end in"),
         (("--picture", "no/such/folder/path.png"), "cannot write"),
     ],
