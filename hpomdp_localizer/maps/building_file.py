@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -106,11 +107,17 @@ def _link(name: str, kind: Literal["lift", "stairs"], field: Field, floors: list
     for floor, stop in field.get("stops").entries().items():
         if floor not in floors:
             raise stop.error(unknown("floor", floor, floors))
-        is_pose = isinstance(stop.value, list)
-        where = Pose(*stop.numbers("x", "y", "yaw", optional=1)) if is_pose else stop.text()
+        where = _pose(stop) if isinstance(stop.value, list) else stop.text()
         stops.append(StopEntry(floors.index(floor), where, stop))
     if len(stops) < 2:
         raise field.error("it needs stops on at least two floors")
     radius = field.get("radius", Link.radius).number(0.25, 20)
     action = field.get("action").text() if "action" in field else None
     return LinkEntry(name, kind, tuple(stops), radius, action, field)
+
+
+def _pose(field: Field) -> Pose:
+    pose = Pose(*field.numbers("x", "y", "yaw", optional=1))
+    if abs(pose.yaw) > math.tau + 0.1:
+        raise field.error(f"the yaw is in radians, so it cannot be {pose.yaw:g}")
+    return pose

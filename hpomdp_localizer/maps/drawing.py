@@ -34,8 +34,9 @@ def draw_model(
         model.hierarchy.owners, return_index=True, return_inverse=True
     )
     paths, points = [model.hierarchy.paths[state] for state in states], model.poses[leaves, :2]
-    for cell in np.flatnonzero(np.isnan(points).any(axis=1)):
-        raise HpomdpError(f"{paths[cell]!r} has no position, which it needs beside a Nav2 map")
+    if (unplaced := np.isnan(points).any(axis=1)).any():
+        cell = paths[unplaced.argmax()]
+        raise HpomdpError(f"{cell!r} has no position, which it needs beside a Nav2 map")
     if len(np.unique(points, axis=0)) < len(points):
         raise HpomdpError("some of the model's cells lie on one another, so it is not one floor")
     pairs, pitch = _neighbours(model, cell_of_leaf, points)

@@ -8,7 +8,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hpomdp_localizer.errors import unknown
+from hpomdp_localizer.errors import HpomdpError, unknown
 from hpomdp_localizer.files.archive import archive_kind, is_archive
 from hpomdp_localizer.files.fields import Field
 from hpomdp_localizer.geometry import Pose
@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from hpomdp_localizer.tables.model import Model
 
 ONLY_FLOOR = "ground"
+_MAP_KEYS = ("image", "resolution", "origin")
+_IMAGE_SUFFIXES = (".pgm", ".png", ".bmp", ".jpg", ".jpeg", ".gif", ".tif", ".tiff")
 
 
 def building_from_map(occupancy: OccupancyMap) -> Building:
@@ -37,7 +39,7 @@ def building_from_map(occupancy: OccupancyMap) -> Building:
 
 def load_building(path: str | Path) -> Building:
     """Read a Nav2 map or a building file, and find the places in it."""
-    document = Field.read(path)
+    document = _read(path)
     if is_building_file(document):
         entries = parse_building_file(document)
         floors = tuple(_floor(entry) for entry in entries.floors)
@@ -45,6 +47,10 @@ def load_building(path: str | Path) -> Building:
         return Building(floors, links)
     if _is_model(document):
         raise document.error("this is a written model, not a map; open it with load_model")
+    if isinstance(document.value, dict) and not any(key in document for key in _MAP_KEYS):
+        raise document.error(
+            "neither a Nav2 map ('image' is missing), a building file ('floors') nor a model"
+        )
     occupancy = parse_map(document)
     with document.blamed():
         return building_from_map(occupancy)
@@ -54,7 +60,7 @@ def is_written(path: str | Path) -> bool:
     """Whether the file holds a model of tables, or a building whose floors all do."""
     if is_archive(path):
         return archive_kind(path) == "tables"
-    document = Field.read(path)
+    document = _read(path)
     if is_building_file(document):
         return all(map(_is_written_floor, parse_building_file(document).floors))
     return _is_model(document)
@@ -65,7 +71,7 @@ def load_written(path: str | Path) -> Model:
     from hpomdp_localizer.maps.written import stack_models
     from hpomdp_localizer.tables.loading import load_model
 
-    if not is_archive(path) and is_building_file(document := Field.read(path)):
+    if not is_archive(path) and is_building_file(document := _read(path)):
         return stack_models(parse_building_file(document))
     return load_model(path)
 
@@ -73,15 +79,21 @@ def load_written(path: str | Path) -> Model:
 def source_files(path: str | Path) -> list[Path]:
     """The file, and every map, image and model that it names."""
     paths = [Path(path)]
-    if not is_archive(path) and is_building_file(document := Field.read(path)):
+    if not is_archive(path) and is_building_file(document := _read(path)):
         for floor in parse_building_file(document).floors:
             with floor.field.blamed():
                 paths += [floor.path, *_image_of(floor.path)]
     return paths + _image_of(path)
 
 
+def _read(path: str | Path) -> Field:
+    if Path(path).suffix.lower() in _IMAGE_SUFFIXES:
+        raise HpomdpError(f"{path}: this is an image; give the map's YAML file, which names it")
+    return Field.read(path)
+
+
 def _image_of(path: str | Path) -> list[Path]:
-    if not is_archive(path) and "image" in (document := Field.read(path)):
+    if not is_archive(path) and "image" in (document := _read(path)):
         return [document.get("image").path()]
     return []
 
@@ -96,9 +108,13 @@ def _is_model(document: Field) -> bool:
 
 def _is_written_floor(entry: FloorEntry) -> bool:
     with entry.field.blamed():
-        document = None if is_archive(entry.path) else Field.read(entry.path)
-        written = archive_kind(entry.path) == "tables" if document is None else _is_model(document)
-    if not written and (document is None or is_building_file(document)):
+        if is_archive(entry.path):
+            written = archive_kind(entry.path) == "tables"
+            whole = not written
+        else:
+            document = _read(entry.path)
+            written, whole = _is_model(document), is_building_file(document)
+    if whole and not written:
         raise entry.field.error(f"{entry.path} is a whole building, not the map of one floor")
     if written and entry.named:
         raise entry.field.error("`places` is for Nav2 maps: a written model names its own")

@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 
+from hpomdp_localizer.files.fields import Field
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.maps.building_file import BuildingFile, FloorEntry, LinkEntry, StopEntry
 from hpomdp_localizer.tables.floors import Ride, stack_floors
@@ -13,6 +14,7 @@ from hpomdp_localizer.tables.loading import load_model
 from hpomdp_localizer.tables.model import Model
 
 _WHEN_ASKED = 0.9  # the probability that the action which takes a lift leads to another floor
+_CELL_REACH = 2.0  # deviations of the position within a cell, from its middle to its edge
 
 
 def stack_models(entries: BuildingFile) -> Model:
@@ -32,7 +34,7 @@ def stack_models(entries: BuildingFile) -> Model:
 def stop_pose(stop: StopEntry, floor: FloorEntry) -> Pose:
     """The middle of the state that a stop names."""
     model = load_model(floor.path)
-    leaves = model.tree.leaves_within(model.hierarchy.index[_stop_state(stop, model)])
+    leaves = model.tree.leaves_within(model.hierarchy.index[_named_state(stop.field, model)])
     return Pose(*model.poses[leaves, :2].mean(axis=0).tolist())
 
 
@@ -40,20 +42,30 @@ def _ride(link: LinkEntry, floors: list[tuple[str, Model]]) -> Ride:
     stops = []
     for stop in link.stops:
         name, model = floors[stop.floor]
-        stops.append(f"{name}/{_stop_state(stop, model)}")
+        if isinstance(stop.where, Pose):
+            state = _cell_at(stop.where, link.radius, model, stop.field)
+        else:
+            state = _named_state(stop.field, model)
+        stops.append(f"{name}/{state}")
     ride = Ride(link.name, tuple(stops))
     return ride._replace(action=link.action, probability=_WHEN_ASKED) if link.action else ride
 
 
-def _stop_state(stop: StopEntry, model: Model) -> str:
-    """The path of the state that a stop names, or of the cell nearest to its point."""
-    if isinstance(stop.where, Pose):
-        distances = np.hypot(*(model.poses[:, :2] - stop.where[:2]).T)
-        if np.isnan(distances).all():
-            raise stop.field.error("this floor's cells have no positions: name a state instead")
-        return model.hierarchy.paths[model.hierarchy.owners[np.nanargmin(distances)]]
-    with stop.field.blamed():
-        paths = [model.hierarchy.paths[state] for state in model.hierarchy.find(stop.where)]
+def _cell_at(point: Pose, radius: float, model: Model, field: Field) -> str:
+    """The path of the cell nearest to a point, which must reach to within `radius` of it."""
+    distances = np.hypot(*(model.poses[:, :2] - point[:2]).T)
+    if np.isnan(distances).all():
+        raise field.error("this floor's cells have no positions: name a state instead")
+    leaf = np.nanargmin(distances)
+    if distances[leaf] > radius + _CELL_REACH * np.nan_to_num(model.spreads[leaf]):
+        raise field.error(f"{list(point[:2])} is {distances[leaf]:.1f} m from the nearest cell")
+    return model.hierarchy.paths[model.hierarchy.owners[leaf]]
+
+
+def _named_state(name: Field, model: Model) -> str:
+    """The path of the one state of that name."""
+    with name.blamed():
+        paths = [model.hierarchy.paths[state] for state in model.hierarchy.find(name.text())]
     if len(paths) > 1:
-        raise stop.field.error(f"{stop.where!r} could be {paths[0]!r} or {paths[1]!r}")
+        raise name.error(f"{name.text()!r} could be {paths[0]!r} or {paths[1]!r}")
     return paths[0]

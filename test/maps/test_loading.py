@@ -114,6 +114,8 @@ def test_source_files_are_all_that_a_building_reads(building_file, tmp_path):
     ("text", "cause"),
     [
         ("", "expected lines of `key: value`, found nothing"),
+        ("floor: {low: rooms.yaml}", "neither a Nav2 map .* a building file"),
+        ("floors: {low: rooms.png}", "floors.low: .*an image; give the map's YAML file"),
         ("floors: {}", "floors: a building has 1 to 200 floors"),
         ("floors: [rooms.yaml]", "floors: expected lines of `key: value`"),
         ("floors: {a/b: rooms.yaml}", "'a/b' cannot be a name"),
@@ -128,6 +130,8 @@ def test_source_files_are_all_that_a_building_reads(building_file, tmp_path):
         (TWO_MAPS + "lifts: {a: {stops: {low: [1, 1], hihg: [1, 1]}}}", "did you mean 'high'"),
         (TWO_MAPS + "stairs: {a: {stops: {low: [1, 1], high: [9, 9]}}}", "high: .*off the floor"),
         (TWO_MAPS + "lifts: {a: {stops: {low: [1, 1], high: cabin}}}", "unknown place 'cabin'"),
+        (TWO_MAPS + "lifts: {a: {stops: {low: [1, 1], high: [1, 1, 90]}}}", "high: .*in radians"),
+        (TWO_MODELS + "lifts: {a: {stops: {low: hall, high: [3, 9]}}}", "9.0 m from the nearest"),
         (TWO_MODELS + "lifts: {a: {stops: {low: hall, high: hal}}}", "did you mean 'hall'"),
     ],
 )
