@@ -1,1 +1,1 @@
-"""Writing files safely, the model file's container, and the cache of compiled maps."""
+"""Reading YAML, writing files safely, the model file's container, and the cache."""

@@ -96,7 +96,11 @@ def _explain(error: yaml.MarkedYAMLError, content: bytes) -> str:
         return str(error.problem)
     number = error.problem_mark.line
     line = b"".join(content.splitlines()[number : number + 1]).decode(errors="replace")[:60]
-    cause = "indent with spaces, not tabs" if line.lstrip(" ").startswith("\t") else error.problem
+    cause = str(error.problem)
+    if line.lstrip(" ").startswith("\t"):
+        cause = "indent with spaces, not tabs"
+    elif cause.startswith("but "):  # the second half of a sentence
+        cause = f"{error.context} {cause}"
     return f"line {number + 1}: {cause}" + (f": {line!r}" if line else "")
 
 

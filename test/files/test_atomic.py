@@ -24,6 +24,14 @@ def test_an_interruption_leaves_only_the_old_file(tmp_path):
     assert list(tmp_path.iterdir()) == [path]
 
 
+def test_a_private_file_stays_private(tmp_path):
+    path = tmp_path / "out.txt"
+    path.touch(0o600)
+    with replacing(path) as scratch:
+        scratch.write_text("new")
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
 def test_a_link_is_written_through(tmp_path):
     (tmp_path / "link").symlink_to(tmp_path / "real")
     with replacing(tmp_path / "link") as scratch:
