@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import argparse
-import os
-import subprocess
 import sys
 import tempfile
 import time
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+from measuring import HPOMDP, Cost, cost_of, heading, options, row, timed
 
 from hpomdp_localizer.files.shipped import shipped
 from hpomdp_localizer.io.bag_frames import read_frames
@@ -22,8 +22,6 @@ from hpomdp_localizer.sim.simulator import Lidar, Simulator
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "test"))
 from support import bags
-
-HPOMDP = sys.executable, "-c", "from hpomdp_localizer.cli.main import main; main()"
 
 
 def drive(seconds: int, beams: int, scan_rate: int, odometry_rate: int) -> Iterator[Any]:
@@ -49,23 +47,15 @@ def share_of_a_core(seconds: int = 60) -> float:
 
 
 def reading_seconds(bag: Path) -> float:
-    start = time.process_time()
-    for _ in read_frames(bag):
-        pass
-    return time.process_time() - start
+    return timed(deque, read_frames(bag), maxlen=0)[1]
 
 
-def replaying(bag: Path, map_file: Path, folder: Path, *options: str) -> str:
-    """CPU time and peak memory of the whole command, start-up included."""
-    arguments = "replay", bag, "--map", map_file, "--out", folder / "poses.csv", *options
-    with subprocess.Popen([*HPOMDP, *map(str, arguments)], stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"hpomdp replay failed on {bag}")
-    return f"{usage.ru_utime + usage.ru_stime:.1f} s, {usage.ru_maxrss / 1024:.0f} MB"
+def replaying(bag: Path, map_file: Path, folder: Path, *flags: str) -> Cost:
+    """Of the whole command, start-up included."""
+    return cost_of(*HPOMDP, "replay", bag, "--map", map_file, "--out", folder / "poses.csv", *flags)
 
 
-def measure(data: Path | None, folder: Path) -> Iterator[tuple[str, str]]:
+def measure(data: Path | None, folder: Path) -> Iterator[tuple[str, object]]:
     office = shipped("office/map.yaml")
     if data:
         bag = data / "bags/olin_macfirst_floor_take_2"
@@ -87,13 +77,11 @@ def measure(data: Path | None, folder: Path) -> Iterator[tuple[str, str]]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=os.environ.get("HPOMDP_DATA"))
-    data = parser.parse_args().data
-    print("| Task | CPU time, peak memory |\n|---|---|")
+    data = options(__doc__, needs_data=False).parse_args().data
+    heading("Task", "CPU time, peak memory")
     with tempfile.TemporaryDirectory() as folder:
         for task, figure in measure(data, Path(folder)):
-            print(f"| {task} | {figure} |", flush=True)
+            row(task, figure)
 
 
 if __name__ == "__main__":

@@ -4,19 +4,18 @@ Run as `python benchmarks/rooms.py [--data FOLDER]`. Recall is the share of a tr
 place, and precision that of a place in its best room; both are means over those above 1 m2.
 """
 
-import argparse
 import os
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import yaml
+from measuring import PYTHON, cost_of, heading, options, row
 from PIL import Image
 from scipy import ndimage
 
 from hpomdp_localizer.geometry import Pose
+from hpomdp_localizer.maps.loading import load_building
 from hpomdp_localizer.maps.nav2 import write_map
 from hpomdp_localizer.maps.occupancy import FREE, OCCUPIED, OccupancyMap
 from hpomdp_localizer.maps.places.segmentation import segment
@@ -24,15 +23,7 @@ from hpomdp_localizer.maps.places.segmentation import segment
 RESOLUTION = 0.05
 STRIDE = 4  # pixels between the points that are compared
 SMALLEST = 25  # points, so one square metre
-LOAD = """
-import re, sys, time
-from hpomdp_localizer.maps.loading import load_building
-floors = load_building(sys.argv[1]).floors
-seconds = time.process_time()
-peak = re.search("VmHWM:(.*)kB", open("/proc/self/status").read())
-area = sum((floor.labels >= 0).sum() * floor.map.resolution**2 for floor in floors)
-print(area, sum(len(floor.places) for floor in floors), seconds, int(peak[1]) / 1024)
-"""
+LOAD = "import sys, hpomdp_localizer.maps.loading as maps; maps.load_building(sys.argv[1])"
 
 
 def white(path):
@@ -58,7 +49,7 @@ def score(free, truth):
 
 def print_scores(data):
     truths = sorted((data / "rooms").glob("*_gt_segmentation.png"))
-    print("| Plans | Recall | Precision |\n|---|---|---|")
+    heading("Plans", "Recall", "Precision")
     for label, suffix in (("plain", ""), ("furnished", "_furnitures")):
         plans = [
             truth.with_name(truth.name.replace("_gt_segmentation", suffix)) for truth in truths
@@ -66,7 +57,7 @@ def print_scores(data):
         scores = [
             score(white(plan), white(truth)) for plan, truth in zip(plans, truths, strict=True)
         ]
-        print("| {} | {:.3f} | {:.3f} |".format(label, *np.mean(scores, axis=0)))
+        row(label, *(f"{mean:.3f}" for mean in np.mean(scores, axis=0)))
 
 
 def campus(data, folder, floors, tiles):
@@ -88,20 +79,17 @@ def print_costs(data, folder):
         "campus, 20 floors": campus(data, folder, 20, (2, 2)),
         "campus, 1 floor": campus(data, folder, 1, (10, 7)),
     }
-    environment = os.environ | {"XDG_CACHE_HOME": str(folder)}
-    print("\n| Map | m2 | Places | First: CPU s, MB | Cached: CPU s, MB |\n|---|---|---|---|---|")
+    os.environ["XDG_CACHE_HOME"] = str(folder)
+    heading("Map", "m2", "Places", "First", "Cached")
     for name, path in maps.items():
-        command = [sys.executable, "-c", LOAD, path]
-        first, again = (subprocess.check_output(command, env=environment).split() for _ in range(2))
-        figures = map(float, first + again[2:])
-        print("| {} | {:,.0f} | {:,.0f} | {:.2f}, {:.0f} | {:.2f}, {:.0f} |".format(name, *figures))
+        costs = [cost_of(*PYTHON, LOAD, path) for _ in range(2)]
+        floors = load_building(path).floors
+        area = sum((floor.labels >= 0).sum() * floor.map.resolution**2 for floor in floors)
+        row(name, f"{area:,.0f}", f"{sum(len(floor.places) for floor in floors):,}", *costs)
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    default = os.environ.get("HPOMDP_DATA")
-    parser.add_argument("--data", type=Path, default=default, required=not default)
-    data = parser.parse_args().data
+    data = options(__doc__).parse_args().data
     print_scores(data)
     with tempfile.TemporaryDirectory() as folder:
         print_costs(data, Path(folder))
