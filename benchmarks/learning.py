@@ -86,9 +86,9 @@ def tasks(buildings: list[Path], folder: Path) -> Rows:
         runs.append(("sparse", "map, bad wheels", outcome.start, bad_second))
         model = learned(building, bad_first, folder).model
         runs.append(("sparse", "learned, bad wheels", model, bad_second))
-        for task, name, model, drive in runs:
+        for task, name, model, half in runs:
             with suppress(ValueError):  # half a drive may have nowhere far enough for a kidnap
-                run = drives.run_task(Localizer(model), drive, task)
+                run = drives.run_task(Localizer(model), half, task)
                 scores.setdefault((task, name), []).append(drives.figures(run))
     yield "Task", "Model", "Means over the buildings"
     for (task, name), rows in sorted(scores.items(), key=lambda row: drives.TASKS.index(row[0][0])):
@@ -104,8 +104,8 @@ def simulation(_: list[Path], folder: Path) -> Rows:
     for metres in (-0.3, -0.15, 0.0, 0.15, 0.3, 0.5):
         world = lessons.office_with_moved_wall(metres)
         robot = lessons.robot_in(world, people=2)
-        drive = lessons.with_wifi(robot, lessons.laps(robot, 2))
-        bag = bags.write_bag(folder / f"wall_{metres}", drive)
+        frames = lessons.with_wifi(robot, lessons.laps(robot, 2))
+        bag = bags.write_bag(folder / f"wall_{metres}", frames)
         outcome = learn([bag], lessons.OFFICE_MAP, folder / f"wall_{metres}.npz", lessons.WIFI)
         errors = (lessons.error_along_moved_wall(m, world) for m in (outcome.start, outcome.model))
         yield f"Error by a wall moved {metres:+} m", *(f"{100 * error:.1f} cm" for error in errors)
@@ -129,11 +129,11 @@ def large_map(folder: Path) -> Path:
     return folder / "large.yaml"
 
 
-def an_hour(map_file: Path) -> Iterator[Any]:
+def drive(map_file: Path, minutes: int) -> Iterator[Any]:
     """Messages: 360 beams at 10 Hz, and odometry at 50 Hz on both /odom and /tf."""
     robot = Simulator(read_map(map_file), wheels=Wheels(1.05, 0.02), people=3)
     yield "/tf_static", bags.EPOCH, bags.tf(bags.EPOCH, "base_link", "laser")
-    for _, (before, now) in zip(range(36_000), pairwise(robot.wander()), strict=False):
+    for _, (before, now) in zip(range(600 * minutes), pairwise(robot.wander()), strict=False):
         stamp, change = bags.as_frame(now).nanoseconds, np.array(before.odometry.to(now.odometry))
         for tick in range(1, 6):
             pose = before.odometry.compose(Pose(*(change * tick / 5).tolist()))
@@ -151,10 +151,21 @@ def command(*arguments: object) -> str:
     return f"{usage.ru_utime + usage.ru_stime:.1f} s, {usage.ru_maxrss / 1024:.0f} MB"
 
 
-def speed(_: list[Path], folder: Path) -> Rows:
+def fleet(_: list[Path], folder: Path) -> Rows:
     map_file = large_map(folder)
-    bag = bags.write_recording(folder / "hour", an_hour(map_file))
-    yield f"An hour's bag on {read_map(map_file).free.sum() * 0.05**2:,.0f} m2", "CPU time, memory"
+    bag = bags.write_recording(folder / "bag", drive(map_file, 12))
+    copies = [shutil.copytree(bag, folder / f"{n}", copy_function=os.link) for n in range(10)]
+    command(bag, "--map", map_file, "--out", folder / "warm.npz")  # fills the caches
+    yield "Bags of 12 minutes", "CPU time, peak memory"
+    for count in (1, 10):
+        options = "--map", map_file, "--out", folder / f"{count}.npz"
+        yield str(count), command(*copies[:count], *options)
+
+
+def hour(_: list[Path], folder: Path) -> Rows:
+    map_file = large_map(folder)
+    bag = bags.write_recording(folder / "hour", drive(map_file, 60))
+    yield f"An hour's bag on {read_map(map_file).free.sum() * 0.05**2:,.0f} m2", "CPU time"
     subject, first = open_subject(map_file), folder / "first.npz"
     subject.model.save(first)
     marks = [time.process_time()]
@@ -165,20 +176,20 @@ def speed(_: list[Path], folder: Path) -> Rows:
     reading, *passes = np.diff(marks)
     yield "Reading it", f"{reading:.1f} s"
     yield "Each pass of EM, with the M-step before it", ", ".join(f"{s:.1f} s" for s in passes)
-    copies = [shutil.copytree(bag, folder / f"{n}", copy_function=os.link) for n in range(10)]
-    for count in (1, 10):
-        options = "--map", map_file, "--out", folder / f"{count}.npz"
-        yield f"`hpomdp learn`, {count} such", command(*copies[:count], *options)
+    yield "`hpomdp learn`, all told", command(bag, "--map", map_file, "--out", folder / "model.npz")
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (odometry, tasks, simulation, speed)}
+    parts = {part.__name__: part for part in (odometry, tasks, simulation, fleet, hour)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=os.environ.get("HPOMDP_DATA"))
     parser.add_argument("--only", choices=parts)
     arguments = parser.parse_args()
     buildings = sorted((arguments.data / "buildings").iterdir()) if arguments.data else []
     for name in [arguments.only] if arguments.only else parts:
+        if not buildings and parts[name] in (odometry, tasks):
+            print(f"Skipping {name}, which needs --data.", file=sys.stderr)
+            continue
         with tempfile.TemporaryDirectory() as folder:
             for number, row in enumerate(parts[name](buildings, Path(folder))):
                 rule = "" if number else "\n" + "|---" * len(row) + "|"
