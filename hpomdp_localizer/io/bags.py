@@ -6,7 +6,6 @@ import errno
 import re
 import shutil
 import sys
-from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -18,7 +17,7 @@ from rosbags.interfaces import Connection
 from rosbags.serde import SerdeError
 
 from hpomdp_localizer.errors import HpomdpError
-from hpomdp_localizer.files.yaml_file import read_yaml
+from hpomdp_localizer.io.bag_folders import METADATA, listed_topics, storage_files
 from hpomdp_localizer.io.bag_types import decoder, type_name
 
 if sys.version_info >= (3, 14):
@@ -26,7 +25,6 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-_STORAGE = re.compile(r".*\.(bag|(db3|mcap)(\.zstd)?)$", re.IGNORECASE)
 _MAGIC = {b"#ROS": ".bag", b"SQLi": ".db3", b"\x89MCA": ".mcap"}
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _LISTED_TOPICS = 30
@@ -44,11 +42,7 @@ class Topic(NamedTuple):
 
 
 class Bag:
-    """An open bag: a folder or a bare file; sqlite3, MCAP or ROS 1; split or compressed.
-
-    The storage files are read themselves. A folder's metadata only says which they are, since it
-    is missing after a crash and need not agree with them.
-    """
+    """An open bag: a folder or a bare file; sqlite3, MCAP or ROS 1; split or compressed."""
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
@@ -57,7 +51,7 @@ class Bag:
         self.topics: dict[str, Topic] = {}
         with ExitStack() as on_failure:
             on_failure.enter_context(self._stack)
-            for file in _storage_files(self.path):
+            for file in storage_files(self.path):
                 self._open(file)
             if not self.topics:
                 raise self.error("the bag is empty")
@@ -126,13 +120,11 @@ class Bag:
             reader = rosbag1.Reader(plain) if plain.suffix == ".bag" else rosbag2.Reader(plain)
             self._stack.enter_context(reader)
         self._readers.append((file, reader))
-        counts = Counter({name: topic.messages for name, topic in self.topics.items()})
         for connection in reader.connections:
             if connection.msgcount:
-                counts[connection.topic] += connection.msgcount
-                self.topics[connection.topic] = Topic(
-                    type_name(connection), counts[connection.topic]
-                )
+                known = self.topics.get(connection.topic)
+                count = connection.msgcount + (known.messages if known else 0)
+                self.topics[connection.topic] = Topic(type_name(connection), count)
 
     def _plain(self, file: Path) -> Path:
         """The file unpacked, under a name that rosbags takes: it goes by suffix, and into a URI."""
@@ -161,49 +153,13 @@ class Bag:
     def _declared_topics(self) -> list[str]:
         """The topics of a bag none of whose messages could be counted."""
         names = {each.topic for _, reader in self._readers for each in reader.connections}
-        for entry in _metadata(self.path).get("topics_with_message_count") or ():
-            if isinstance(entry, dict) and isinstance(entry.get("topic_metadata"), dict):
-                names.add(str(entry["topic_metadata"].get("name")))
-        return sorted(names)
+        return sorted(names.union(listed_topics(self.path)))
 
 
 def bag_files(path: str | Path) -> list[Path]:
     """Every file that the bag at `path` consists of."""
-    files = _storage_files(Path(path))
-    return [*files, files[0].with_name("metadata.yaml")]
-
-
-def _storage_files(path: Path) -> list[Path]:
-    if not path.exists():
-        raise HpomdpError(f"{path}: no such bag")
-    if path.name == "metadata.yaml":
-        path = path.parent
-    if not path.is_dir():
-        return [path]
-    present = [file for file in path.iterdir() if _STORAGE.match(file.name)]
-    named = _metadata(path).get("relative_file_paths")
-    files = [path / Path(str(name)).name for name in named] if isinstance(named, list) else []
-    missing = [file.name for file in files if not file.is_file()]
-    if missing and len(present) < len(files):
-        raise HpomdpError(f"{path}: the bag is incomplete: {', '.join(missing)} is missing")
-    if missing or not files:  # renamed by hand, or the recorder crashed before it wrote the list
-        files = sorted(present, key=_recording_order)
-    if not files:
-        raise HpomdpError(f"{path}: not a bag: the folder has no .mcap, .db3 or .bag file")
-    return files
-
-
-def _recording_order(file: Path) -> list[str]:
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", file.name)]
-
-
-def _metadata(path: Path) -> dict[str, Any]:
-    """What a folder's metadata.yaml says; nothing if it is absent or unreadable."""
-    try:
-        information = read_yaml(path / "metadata.yaml")["rosbag2_bagfile_information"]
-    except (HpomdpError, KeyError, TypeError):
-        return {}
-    return information if isinstance(information, dict) else {}
+    files = storage_files(Path(path))
+    return [*files, files[0].with_name(METADATA)]
 
 
 def _magic(file: Path) -> bytes:

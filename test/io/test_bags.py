@@ -9,7 +9,7 @@ from support import bags
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.io.bag_frames import read_frames
-from hpomdp_localizer.io.bags import Bag
+from hpomdp_localizer.io.bags import Bag, zstd
 from hpomdp_localizer.io.wiring import Wiring
 from hpomdp_localizer.robot.frame import SECOND, Frame
 from hpomdp_localizer.robot.scan import Scan
@@ -51,11 +51,30 @@ def split(folder):
     return folder / "whole"
 
 
+def stale_metadata(folder):
+    """It lists only the first part, and a copy under another name lies there too."""
+    bag = split(folder)
+    shutil.copy(folder / "bag_0/metadata.yaml", bag)
+    shutil.copy(bag / "bag_0.mcap", bag / "recovered.mcap")
+    return bag
+
+
+def littered(folder):
+    """No metadata, the unpacked copy that `ros2 bag play` leaves, and macOS's hidden file."""
+    bag = write(folder, RECORDS, "sqlite3", "file")
+    (bag / "metadata.yaml").unlink()
+    (bag / "bag.db3").write_bytes(zstd.decompress((bag / "bag.db3.zstd").read_bytes()))
+    (bag / "._bag.db3").write_bytes(b"\0\5\x16\7")
+    return bag
+
+
 def bare(folder, name, *how):
     return next(write(folder, RECORDS, *how).glob("bag.*")).rename(folder / name)
 
 
 KINDS = {
+    "stale metadata": stale_metadata,
+    "littered": littered,
     "mcap": write,
     "sqlite3": lambda folder: write(folder, RECORDS, "sqlite3"),
     "ros1": lambda folder: bags.write_recording(folder / "a.bag", RECORDS, "ros1"),
@@ -139,6 +158,7 @@ def two_odometries():
 FAULTS = {
     "no such bag": lambda folder: folder / "nothing",
     "not a bag": lambda folder: folder,
+    "not a bag.*did you mean .*/bag": lambda folder: write(folder).parent,
     "is not an MCAP": lambda folder: shutil.copy(__file__, folder / "a.mcap"),
     "the bag is empty": lambda folder: write(folder, []),
     "bag.mcap is missing": lambda folder: lose_file(write(folder)),
