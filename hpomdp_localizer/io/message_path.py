@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-from bisect import insort
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
@@ -11,11 +10,10 @@ from typing import Any
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.io import message_fields as fields
-from hpomdp_localizer.io.frame_tree import Transform
 from hpomdp_localizer.io.health import SILENCE, Health, diagnose
 from hpomdp_localizer.io.kinematics import Fix, Kinematics
+from hpomdp_localizer.io.scan_queue import Located, ScanQueue
 from hpomdp_localizer.io.skips import Skips
-from hpomdp_localizer.io.stamp_order import StampOrder
 from hpomdp_localizer.io.sweeps import Heard, Sweeps
 from hpomdp_localizer.io.wiring import Input, Wiring
 from hpomdp_localizer.robot.frame import SECOND, Frame, Reading
@@ -23,11 +21,7 @@ from hpomdp_localizer.robot.scan import Scan
 
 _log = logging.getLogger(__name__)
 
-_WAIT = 5 * SECOND  # for a scan's odometry or mount
-_MAX_WAITING = 1000
-_NEAR_ENOUGH = SECOND // 4  # once waiting is of no use, odometry this near in time will do
 _MOTION_PERIOD = SECOND // 10  # between frames of motion alone, on a robot with no scans
-_MAX_SENSORS = 256
 
 
 class MessagePath:
@@ -41,8 +35,7 @@ class MessagePath:
         self._skips = Skips(warn)
         self._kinematics = Kinematics(wiring)
         self._sweeps = Sweeps()
-        self._sensors: dict[tuple[str, str], tuple[StampOrder, Heard]] = {}
-        self._waiting: list[Heard] = []  # in the order of their stamps
+        self._queue = ScanQueue(self._kinematics, self._skips.add)
         self._readings: dict[str, Reading] = {}  # for the next frame that has odometry
         self._last_fix: Fix | None = None
         self._restarted = False
@@ -71,8 +64,7 @@ class MessagePath:
 
     def health(self, now: int) -> Health:
         """Whether the inputs are in order at `now`, and if not, what is wrong."""
-        scans = [heard for _, heard in self._sensors.values()]
-        return diagnose(self.wiring, self._kinematics, scans, now)
+        return diagnose(self.wiring, self._kinematics, self._queue.latest, now)
 
     def has_tf_odometry(self, now: int) -> bool:
         """Whether TF carries the base's odometry at `now`, so that the topic adds nothing."""
@@ -121,9 +113,7 @@ class MessagePath:
         else:
             scan = fields.range_scan_of(message)
         frame = fields.frame_name(message.header.frame_id)
-        heard = Heard(fields.stamp_of(message), now, source.topic, frame, scan, lidar)
-        self._note_sensor(heard)
-        insort(self._waiting, heard, key=lambda waiting: waiting.stamp)
+        self._queue.add(Heard(fields.stamp_of(message), now, source.topic, frame, scan, lidar))
         return self._release()
 
     def _on_reading(self, source: Input, message: Any, now: int) -> list[Frame]:
@@ -144,19 +134,9 @@ class MessagePath:
     def _on_cue(self, source: Input, message: Any, now: int) -> list[Frame]:
         return [Frame(now + self._clock_lead, None, cue=fields.cue_of(message))]
 
-    def _note_sensor(self, heard: Heard) -> None:
-        sensor = heard.topic, heard.frame
-        order = self._sensors[sensor][0] if sensor in self._sensors else StampOrder()
-        if order.restarts_at(heard.stamp):
-            while self._waiting and self._waiting[-1].stamp > heard.stamp:
-                self.skip(f"a message on {self._waiting.pop().topic}: the clock jumped back")
-        if len(self._sensors) >= _MAX_SENSORS:
-            self._sensors.clear()
-        self._sensors[sensor] = order, heard
-
     def _after_motion(self, now: int) -> list[Frame]:
         if self.wiring.has_range_sensors:
-            return self._release() if self._waiting else []
+            return self._release()
         fix = self._kinematics.latest_fix(now)
         last = self._last_fix
         if fix is None or (last and abs(fix.stamp - last.stamp) < _MOTION_PERIOD):
@@ -164,39 +144,10 @@ class MessagePath:
         return [self._frame(fix, now)]
 
     def _release(self, patient: bool = True) -> list[Frame]:
-        """Turn waiting scans into frames, oldest first, up to the first still worth waiting for."""
-        frames = []
-        while self._waiting:
-            heard = self._waiting[0]
-            located = self._locate(heard)
-            if not located and patient and self._worth_waiting():
-                break
-            del self._waiting[0]
-            located = located or self._locate(heard, _NEAR_ENOUGH)
-            if not located:
-                self.skip(f"a message on {heard.topic}: {self._obstacle(heard)}")
-            elif frame := self._sweep(heard, *located):
-                frames.append(frame)
-        return frames
+        return [frame for scan in self._queue.release(patient) if (frame := self._sweep(scan))]
 
-    def _locate(self, heard: Heard, tolerance: int = 0) -> tuple[Transform, Fix] | None:
-        mount = self._kinematics.mount(heard.frame, heard.stamp)
-        fix = mount and self._kinematics.fix(heard.stamp, heard.arrival, tolerance)
-        return (mount, fix) if mount and fix else None
-
-    def _worth_waiting(self) -> bool:
-        """Whether the oldest scan is young enough, and holds up no scan that is ready."""
-        oldest, newest = self._waiting[0], self._waiting[-1]
-        if newest.stamp - oldest.stamp > _WAIT or len(self._waiting) > _MAX_WAITING:
-            return False
-        return newest is oldest or not self._locate(newest)
-
-    def _obstacle(self, heard: Heard) -> str:
-        if self._kinematics.all_tracks() and not self._kinematics.mount(heard.frame, heard.stamp):
-            return f"no transform joins its frame {heard.frame!r} to the robot's base"
-        return "there is no odometry at its stamp"
-
-    def _sweep(self, heard: Heard, mount: Transform, fix: Fix) -> Frame | None:
+    def _sweep(self, scan: Located) -> Frame | None:
+        heard, mount, fix = scan
         self._move_to(fix)
         try:
             scans = self._sweeps.add(heard, mount, fix.pose or Pose())

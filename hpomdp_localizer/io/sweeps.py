@@ -12,7 +12,7 @@ from hpomdp_localizer.robot.frame import SECOND
 from hpomdp_localizer.robot.scan import Scan
 
 _FRESH = SECOND  # a scan older than this no longer joins the others
-_MAX_SENSORS = 256
+MAX_SENSORS = 256
 _LEVEL = 0.5  # the sine of the steepest beam that still sees walls
 
 
@@ -52,7 +52,7 @@ class Sweeps:
         """Take a scan. Returns the sweep it completes, if any, as seen from `odometry`."""
         sensor = heard.topic, heard.frame
         scan = _mounted(heard, mount)
-        recent = list(self._latest.items())[-_MAX_SENSORS:]
+        recent = list(self._latest.items())[-MAX_SENSORS:]
         self._latest = {
             other: placed
             for other, placed in recent

@@ -1,0 +1,81 @@
+"""Holding scans back until their mount and their odometry are known."""
+
+from __future__ import annotations
+
+from bisect import insort
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from hpomdp_localizer.io.frame_tree import Transform
+from hpomdp_localizer.io.kinematics import Fix, Kinematics
+from hpomdp_localizer.io.stamp_order import StampOrder
+from hpomdp_localizer.io.sweeps import MAX_SENSORS, Heard
+from hpomdp_localizer.robot.frame import SECOND
+
+_WAIT = 5 * SECOND  # for a scan's odometry or mount
+_MAX_WAITING = 1000
+_NEAR_ENOUGH = SECOND // 4  # once waiting is of no use, odometry this near in time will do
+
+
+class Located(NamedTuple):
+    """A scan, where its sensor sat on the base, and where the base was."""
+
+    heard: Heard
+    mount: Transform
+    fix: Fix
+
+
+class ScanQueue:
+    """The scans of all range sensors, by stamp. `skip` is told of each that is given up."""
+
+    def __init__(self, kinematics: Kinematics, skip: Callable[[str], object]) -> None:
+        self._kinematics, self._skip = kinematics, skip
+        self._sensors: dict[tuple[str, str], tuple[StampOrder, Heard]] = {}
+        self._waiting: list[Heard] = []
+
+    @property
+    def latest(self) -> list[Heard]:
+        """The last usable message of each sensor."""
+        return [heard for _, heard in self._sensors.values()]
+
+    def add(self, heard: Heard) -> None:
+        """Queue a scan. Raises HpomdpError if it is late."""
+        sensor = heard.topic, heard.frame
+        order = self._sensors[sensor][0] if sensor in self._sensors else StampOrder()
+        if order.restarts_at(heard.stamp):
+            while self._waiting and self._waiting[-1].stamp > heard.stamp:
+                self._skip(f"a message on {self._waiting.pop().topic}: the clock jumped back")
+        if len(self._sensors) >= MAX_SENSORS:
+            self._sensors.clear()
+        self._sensors[sensor] = order, heard
+        insort(self._waiting, heard, key=lambda waiting: waiting.stamp)
+
+    def release(self, patient: bool = True) -> Iterator[Located]:
+        """The waiting scans, oldest first, up to the first that is still worth waiting for."""
+        while self._waiting:
+            heard = self._waiting[0]
+            located = self._locate(heard)
+            if not located and patient and self._worth_waiting():
+                return
+            del self._waiting[0]
+            if located := located or self._locate(heard, _NEAR_ENOUGH):
+                yield located
+            else:
+                self._skip(f"a message on {heard.topic}: {self._obstacle(heard)}")
+
+    def _locate(self, heard: Heard, tolerance: int = 0) -> Located | None:
+        mount = self._kinematics.mount(heard.frame, heard.stamp)
+        fix = mount and self._kinematics.fix(heard.stamp, heard.arrival, tolerance)
+        return Located(heard, mount, fix) if mount and fix else None
+
+    def _worth_waiting(self) -> bool:
+        """Whether the oldest scan is young enough, and holds up no scan that is ready."""
+        oldest, newest = self._waiting[0], self._waiting[-1]
+        if newest.stamp - oldest.stamp > _WAIT or len(self._waiting) > _MAX_WAITING:
+            return False
+        return newest is oldest or not self._locate(newest)
+
+    def _obstacle(self, heard: Heard) -> str:
+        if self._kinematics.all_tracks() and not self._kinematics.mount(heard.frame, heard.stamp):
+            return f"no transform joins its frame {heard.frame!r} to the robot's base"
+        return "there is no odometry at its stamp"
