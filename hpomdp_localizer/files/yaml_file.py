@@ -95,6 +95,9 @@ def _explain(error: yaml.MarkedYAMLError, content: bytes) -> str:
     if error.problem_mark is None:
         return str(error.problem)
     number = error.problem_mark.line
+    if found := re.search(rb"(:|^ *)\xc2\xa0", content, re.MULTILINE):  # as pasted from a web page
+        number = content.count(b"\n", 0, found.start())
+        return f"line {number + 1}: replace its no-break space with a plain one"
     line = b"".join(content.splitlines()[number : number + 1]).decode(errors="replace")[:60]
     cause = str(error.problem)
     if line.lstrip(" ").startswith("\t"):

@@ -43,6 +43,7 @@ def test_files_saved_on_windows_read_the_same(read, encoding):
         ("a: !!python/object/apply:os.getcwd []", "constructor"),
         ("a:\n\tb: 1", "line 2: indent with spaces, not tabs"),
         ("a: 1\n---\nb: 2", "line 2: expected a single document"),
+        ("a:\u00a01\nb: 2".encode(), "line 1: replace its no-break space"),
         ("a: !!int seven", "does not fit its type"),
         ("a: &a [*a]", "contains itself"),
         (b"\x89PNG\r\n\x1a\n\x00", "not a YAML file"),
