@@ -1,4 +1,4 @@
-"""Start distributions for a robot whose pose is roughly known."""
+"""Start distributions for a robot whose pose or floor is roughly known."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hpomdp_localizer.errors import HpomdpError
-from hpomdp_localizer.geometry import Pose
+from hpomdp_localizer.geometry import Pose, checked_covariance
 from hpomdp_localizer.grid.lattice import CELL_SIZE, HEADING_STEP, HEADINGS, WINDOW
 from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.grid.steps import GridBelief
@@ -16,6 +16,14 @@ from hpomdp_localizer.grid.steps import GridBelief
 DEVIATIONS = (0.1, 0.1, 0.05)  # of a pose that is given with no covariance
 WIDEST = 5.0  # metres of deviation; a vaguer pose is cut down to this
 TAILS = 4.0  # deviations
+
+
+def start_on(model: GridModel, anywhere: GridBelief, floor: str) -> GridBelief:
+    """Every leaf of one floor, evenly."""
+    assert anywhere.spread is not None
+    model.building.floor_index(floor)
+    spread = anywhere.spread * (model.hierarchy.parents == model.hierarchy.index[floor])
+    return anywhere._replace(spread=spread / spread.sum())
 
 
 def start_near(
@@ -30,9 +38,9 @@ def start_near(
 
     With no `floor`, the pose is taken on every floor. One that lies on no floor says nothing.
     """
-    spread = np.diag(np.square(DEVIATIONS)) if covariance is None else np.asarray(covariance, float)
-    if spread.shape != (3, 3) or not np.isfinite(spread).all() or (np.diag(spread) < 0).any():
-        raise HpomdpError("a pose's covariance must be 3 x 3, finite, and not negative")
+    spread = (
+        np.diag(np.square(DEVIATIONS)) if covariance is None else checked_covariance(covariance)
+    )
     if not 0 <= trust <= 1:
         raise HpomdpError(f"trust is a probability, not {trust}")
     metres = min(math.sqrt(max(spread[0, 0], spread[1, 1]) + (WINDOW * CELL_SIZE) ** 2), WIDEST)

@@ -43,6 +43,7 @@ class Estimator:
                 track.mode.probability,
                 jumped,
                 overthrew=jumped and view is not None and self.verdict.probability > HELD,
+                standing=view is not None and tick.standing,
             )
             self.trust = self.trust.after(self.verdict)
         confidence = self.trust.confidence(track.mode.probability)

@@ -18,7 +18,7 @@ from hpomdp_localizer.grid.loading import load_grid_model
 from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.grid.modes import Mode, leading_modes
 from hpomdp_localizer.grid.operator import GridOperator
-from hpomdp_localizer.grid.starts import start_near
+from hpomdp_localizer.grid.starts import start_near, start_on
 from hpomdp_localizer.inference.filtering import Filter
 from hpomdp_localizer.model.hierarchy import Hierarchy
 from hpomdp_localizer.robot.estimate import Estimate, Hypothesis
@@ -27,6 +27,8 @@ from hpomdp_localizer.robot.frame import Frame
 from hpomdp_localizer.robot.pacing import IDLE, Pacer, Tick
 from hpomdp_localizer.robot.rays import Scans
 from hpomdp_localizer.robot.smoothing import compact, smoothed_estimates
+
+SECOND_LOOK = 0.15  # of a view
 
 logger = logging.getLogger(__name__)
 
@@ -62,9 +64,14 @@ class Localizer:
         floor: str | None = None,
         trust: float = 1.0,
     ) -> None:
-        """Forget everything. The robot is near `pose` with probability `trust`, else anywhere."""
+        """Forget everything. The robot is near `pose` with probability `trust`, else anywhere.
+
+        With no `floor`, the pose is tried on each. With no `pose`, it is anywhere on `floor`.
+        """
         belief = self._operator.start
-        if pose is not None:
+        if pose is None and floor is not None:
+            belief = start_on(self.model, belief, floor)
+        elif pose is not None:
             belief = start_near(
                 self.model, belief, checked_pose(pose, "the pose"), covariance, floor, trust
             )
@@ -168,6 +175,8 @@ class Localizer:
 
     def _take(self, tick: Tick) -> Estimate:
         if tick.step is None:
+            if tick.standing and tick.changed > SECOND_LOOK and self._estimator.trust.log_odds < 0:
+                self.refresh()  # the last view fitted nowhere; this one is a little different
             return self._estimator.update(tick)
         self._filter.advance([tick.step])
         belief = self._filter.belief

@@ -46,6 +46,8 @@ class Tick(NamedTuple):
     motion: Motion  # odometry since the last step, this one included
     change: Pose  # odometry since the last tick
     rays: Rays
+    standing: bool = False  # the robot has not moved since the last tick
+    changed: float = 0.0  # the share of the rays that differ from those last weighed
 
 
 IDLE = Tick(None, _NO_MOTION, Pose(), NO_RAYS)
@@ -108,7 +110,8 @@ class Pacer:
             or not self._heard.issuperset(self._readings)
             or (self._lifts and self._standing == 1 and travelled > _STILL)  # stopped in a lift?
         ):
-            return Tick(Step(waited=True) if waited else None, self._motion, change, rays)
+            step = Step(waited=True) if waited else None
+            return Tick(step, self._motion, change, rays, self._standing > 0, changed)
 
         fresh, independence = _remember(sectors, self._yaw, travelled, self._memory)
         view = (
@@ -118,7 +121,7 @@ class Pacer:
         step = Step(motion, view, self._readings or None, waited=waited)
         self._heard.update(self._readings)
         self._motion, self._readings = _NO_MOTION, {}
-        return Tick(step, _NO_MOTION, change, rays)
+        return Tick(step, _NO_MOTION, change, rays, self._standing > 0)
 
     def _move(self, odometry: Pose) -> Pose:
         change = Pose() if self._odometry is None else self._odometry.to(odometry)
@@ -159,7 +162,8 @@ def _novelty(rays: Rays, yaw: float, memory: Floats) -> tuple[float, float]:
 @njit(cache=True)
 def _remember(rays: Rays, yaw: float, travelled: float, memory: Floats) -> tuple[float, float]:
     """Note a view. Returns the share of it that is new, and how independent its rays are."""
-    memory[0] += travelled
+    for sector in range(SECTORS):
+        memory[0, sector] += travelled
     fresh = independent = 0.0
     for at in range(len(rays)):
         fresh += min(memory[0, _sector(yaw + rays[at, BEARING])] / FRESH_METRES, 1.0)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 SURE, STILL_SURE = 0.99, 0.9  # the probability that makes a robot localized, and that keeps it so
 MOST_CREDIT = 10.0  # log-odds; little enough that two bad views end it
-MOST_DEBT = -30.0  # after long not fitting, as on a wrong map, a short match is not believed
+MOST_DEBT = -100.0  # after long not fitting, as on a wrong map, a short match is not believed
 WORST_VIEW = -7.0  # one view may be blocked altogether
 AFTER_OVERTHROW = -4.0  # a pose that comes from nowhere must earn its trust
 # `localized` is wary, for it must hold on a wrong map too. `confidence` is meant as a probability,
@@ -22,6 +22,7 @@ class Verdict(NamedTuple):
     probability: float = 0.0  # the share of the belief that the pose holds
     jumped: bool = False  # it is not where the last leader has moved to
     overthrew: bool = False  # and that one had held the belief until this view
+    standing: bool = False  # the view changed with the wheels still, as when the robot is carried
 
 
 class Trust(NamedTuple):
@@ -33,6 +34,8 @@ class Trust(NamedTuple):
     def after(self, verdict: Verdict) -> Trust:
         """A rival that has kept up with the leader has fitted as well, and inherits the record."""
         before = min(self.log_odds, AFTER_OVERTHROW) if verdict.overthrew else self.log_odds
+        if verdict.standing:  # what it saw on the way says nothing against the map
+            before = max(before, AFTER_OVERTHROW)
         log_odds = min(max(before + max(verdict.fit, WORST_VIEW), MOST_DEBT), MOST_CREDIT)
         needed = STILL_SURE if self.localized and not verdict.jumped else SURE
         return Trust(log_odds, verdict.probability * _logistic(log_odds) >= needed)
