@@ -144,3 +144,11 @@ def test_cues_that_persist_move_a_parked_robot_to_the_identical_floor():
         localizer.cue({"first": 1.0})
     assert floors[:2] == ["ground", "ground"]
     assert floors[-1] == "first"
+
+
+def test_a_known_floor_with_no_pose_tells_identical_floors_apart():
+    model = identical_floors()
+    localizer = Localizer(model)
+    localizer.reset(floor="first")
+    [(_, estimate)] = follow(localizer, [Simulator(model.building, (4.0, 1.0, 2.0)).frame()])
+    assert (estimate.floor, estimate.localized) == ("first", True)

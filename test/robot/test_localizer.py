@@ -175,3 +175,18 @@ def test_smoothing_finds_the_robot_from_its_first_scan():
     assert not follow(localizer, shots)[0][1].localized
     assert smoothed[0].localized
     assert max(map(metres_off, shots, smoothed)) < 0.4
+
+
+def test_is_found_parked_after_a_long_carry_during_which_nothing_fitted():
+    simulator, localizer = robot((4.0, 5.0, 0.0)), Localizer(office())
+    follow(localizer, simulator.go_to(6, 5))
+    simulator.carry((23.0, 11.0, 2.0))
+    rng, scan = np.random.default_rng(0), simulator.scan()
+    for _ in range(20):
+        tilted = np.repeat(rng.uniform(0.3, 9, 36), 10)
+        assert not localizer.update(simulator.odometry, replace(scan, ranges=tilted)).localized
+    half_down = np.where(np.arange(360) < 150, tilted, scan.ranges)
+    localizer.update(simulator.odometry, replace(scan, ranges=half_down))
+    shot, estimate = follow(localizer, (simulator.step(0, 0) for _ in range(5)))[-1]
+    assert estimate.localized
+    assert metres_off(shot, estimate) < 0.05
