@@ -176,7 +176,7 @@ def hmmlearn(folder):
 def paper(folder):
     sized = (f"{size} states: held out (CPU s)" for size in SIZES)
     heading("Data", "Method", *sized, "BIC a step (states, CPU s)")
-    for name, classes in ("wall_following", 1), ("japanese_vowels", 3), ("auslan", 3):
+    for name, classes in ("wall_following", 1), ("japanese_vowels", 2), ("auslan", 2):
         parts = load(folder, name)
         kept = np.unique(parts[0][1])[:classes]
         seen, unseen = (

@@ -101,8 +101,8 @@ def ml_sss(data, rng):
 
 
 def contextual(model, data, state, posterior, rng):
-    """A mixture of two Gaussians, over every step at which the state has any probability."""
-    steps = np.flatnonzero(posterior > 0)
+    """A mixture of two Gaussians, over the steps at which the state has some probability."""
+    steps = np.flatnonzero(posterior >= 1e-4 * posterior.max())
     parent, weight = Densities.of(model, data, state, steps), posterior[steps, None]
     children, shares = twins(parent, rng), np.full(2, 0.5)
     for _ in range(SPLIT_ITERATIONS):
