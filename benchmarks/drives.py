@@ -78,7 +78,7 @@ def crowded(drive: Drive, rng: np.random.Generator) -> Drive:
     ranges = drive.ranges.copy()
     angles = drive.angle_increment * np.arange(ranges.shape[1])
     for scan in ranges:
-        for bearing, distance in zip(rng.choice(angles, 4), rng.uniform(0.6, 2.5, 4)):
+        for bearing, distance in zip(rng.choice(angles, 4), rng.uniform(0.6, 2.5, 4), strict=True):
             hidden = np.abs(angles - bearing) < np.arctan(0.25 / distance)
             scan[hidden] = np.minimum(scan[hidden], distance)
     return replace(drive, ranges=ranges)
@@ -120,7 +120,7 @@ def trials(log: Drive, task: str, count: int, seed: int) -> Iterator[tuple[Drive
 def follow(localizer: Any, drive: Drive) -> dict[str, np.ndarray]:
     """For each scan: the error, whether it counts as found, the claims, and the CPU time."""
     estimates, cpu = [], []
-    for odom, ranges in zip(drive.odom.tolist(), drive.ranges):
+    for odom, ranges in zip(drive.odom.tolist(), drive.ranges, strict=True):
         began = time.process_time()
         estimates.append(localizer.update(tuple(odom), drive.scan(ranges)))
         cpu.append(time.process_time() - began)

@@ -63,8 +63,6 @@ def command(
         localizer = open_localizer(map_)
         if initial_pose or floor:
             localizer.reset(initial_pose, floor=floor)
-        if floor and not initial_pose:
-            localizer.cue({floor: 1.0})
         rows = _replay(bag, localizer, wiring, smooth)
         (write_tum if tum else write_csv)(poses, rows)
         if drawing:

@@ -79,6 +79,6 @@ def _join(surveys: list[dict[str, np.ndarray]], name: str) -> Bytes:
 
 
 def _lattice(sites: Ints, places: Ints) -> Lattice:
-    index = np.full(sites.max(axis=0) + 1, -1, np.int32)
-    index[tuple(sites.T)] = np.arange(len(sites))
-    return Lattice(index, sites, places)
+    cell_at = np.full(sites.max(axis=0) + 1, -1, np.int32)
+    cell_at[tuple(sites.T)] = np.arange(len(sites))
+    return Lattice(cell_at, sites, places)

@@ -80,7 +80,7 @@ def _prior(
     """What is screened by: the prior, times the likelihood of the `hints`."""
     cells, rows, slots = predicted
     if levels is None:
-        level = np.zeros(len(cells))
+        level: Floats = np.zeros(len(cells))
     else:
         swept = (levels > 0)[model.lattice.places]
         swept[cells] = False

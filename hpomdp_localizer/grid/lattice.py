@@ -27,7 +27,7 @@ WINDOW = 0.5
 class Lattice(NamedTuple):
     """The cells that a robot can be in, on all floors."""
 
-    index: Ints  # (floors, rows, columns) the cell at each site, or -1
+    cell_at: Ints  # (floors, rows, columns) the cell at each site, or -1
     sites: Ints  # (cells, 3) the floor, row and column of each cell
     places: Ints  # (cells,) the state of the hierarchy that holds each cell
 
@@ -41,13 +41,13 @@ class Lattice(NamedTuple):
             slice(*(max(0, math.floor(end / CELL_SIZE)) for end in (at - radius, at + radius + 1)))
             for at in (y, x)
         )
-        square = self.index[floor, rows, columns]
+        square = self.cell_at[floor, rows, columns]
         cells = square[square >= 0]
         return cells[np.hypot(*(self.centres(cells) - (x, y)).T) <= radius]
 
     def at(self, floor: int, points: Floats) -> Ints:
         """The cell that holds each of `points`, (n, 2), or -1."""
         sites = np.floor(points[:, ::-1] / CELL_SIZE).astype(int)
-        inside = ((sites >= 0) & (sites < self.index.shape[1:])).all(axis=1)
+        inside = ((sites >= 0) & (sites < self.cell_at.shape[1:])).all(axis=1)
         rows, columns = (sites * inside[:, None]).T
-        return np.where(inside, self.index[floor, rows, columns], -1)
+        return np.where(inside, self.cell_at[floor, rows, columns], -1)

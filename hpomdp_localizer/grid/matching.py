@@ -69,10 +69,10 @@ def _measure(
         pixels[ray] = u32(row) * width + u32(column)
         by_x[ray], by_y[ray] = u - f32(column), v - f32(row)
     for ray in range(count):  # the only scalar loop: four bytes into one word
-        low = np.uint64(pixels[ray])
-        up, right = low + np.uint64(columns), np.uint64(1)
+        at = np.uint64(pixels[ray])
+        above, right = at + np.uint64(columns), np.uint64(1)
         pixels[ray] = (
-            field[low] | field[low + right] << 8 | field[up] << 16 | field[up + right] << 24
+            field[at] | field[at + right] << 8 | field[above] << 16 | field[above + right] << 24
         )
     unit = f32(DISTANCE_UNIT)
     for ray in range(count):
@@ -272,7 +272,7 @@ def log_likelihoods(
     Consecutive leaves of one cell with the same seed heading share a fit. `noises` and `clutters`
     have a value for each state of the hierarchy.
     """
-    index, sites, places = lattice
+    cell_at, sites, places = lattice
     window, heading_window = (WINDOW * CELL_SIZE) ** -2, (WINDOW * HEADING_STEP) ** 2
     known, information = np.zeros((3, 3)), np.empty((3, 3))
     known[0, 0], known[1, 1], known[2, 2] = window, window, HEADING_LEEWAY**-2
@@ -295,9 +295,9 @@ def log_likelihoods(
                 _measure(probe, pixels, field, columns, resolution, pose)
 
             row, column = math.floor(pose[1] / CELL_SIZE), math.floor(pose[0] / CELL_SIZE)
-            inside = 0 <= row < index.shape[1] and 0 <= column < index.shape[2]
+            inside = 0 <= row < cell_at.shape[1] and 0 <= column < cell_at.shape[2]
             reached = (
-                index[floor, row, column] if inside and index[floor, row, column] >= 0 else cell
+                cell_at[floor, row, column] if inside and cell_at[floor, row, column] >= 0 else cell
             )
             _read(rays, probe, ranges, reached, pose[2], misses, overshoots)
             peak = weight * _log_density(rays, chain, misses, overshoots, noise, clutter)

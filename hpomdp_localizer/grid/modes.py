@@ -50,7 +50,7 @@ def _vague_mode(belief: GridBelief, lattice: Lattice) -> Mode:
     assert belief.spread is not None
     cells = np.flatnonzero(lattice.places == belief.spread.argmax())
     cell = int(cells[len(cells) // 2])
-    _, rows, columns = lattice.index.shape
+    _, rows, columns = lattice.cell_at.shape
     extent = np.array([columns * CELL_SIZE, rows * CELL_SIZE, math.pi])
     pose = np.append(lattice.centres(np.array([cell])), 0.0)
     return Mode(0.0, cell, pose, np.zeros((3, 3)), np.diag(extent**2 / 3))

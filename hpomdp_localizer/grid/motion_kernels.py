@@ -58,7 +58,7 @@ def shift(
     place is scaled by `passable` of the cell it enters; one that leaves the lattice, or falls
     under `negligible`, is lost. `slots` is scratch, -1 for every cell, and is left so.
     """
-    index, sites, places = lattice
+    cell_at, sites, places = lattice
     way = -1 if backwards else 1
     cells = np.empty(min(len(sites), 256 + len(leaves) // 8), np.int32)
     rows = np.zeros((len(cells), HEADINGS), np.float32)
@@ -91,14 +91,14 @@ def shift(
             for up in range(width):
                 row = sites[source, 1] + way * (corners[heading, 0] + up)
                 share_of_row = value * stencils[heading, 0, up]
-                if share_of_row <= negligible or not 0 <= row < index.shape[1]:
+                if share_of_row <= negligible or not 0 <= row < cell_at.shape[1]:
                     continue
                 for right in range(width):
                     column = sites[source, 2] + way * (corners[heading, 1] + right)
                     moved = share_of_row * stencils[heading, 1, right]
-                    if moved <= negligible or not 0 <= column < index.shape[2]:
+                    if moved <= negligible or not 0 <= column < cell_at.shape[2]:
                         continue
-                    target = index[sites[source, 0], row, column]
+                    target = cell_at[sites[source, 0], row, column]
                     if target < 0:
                         continue
                     if places[target] != places[source]:

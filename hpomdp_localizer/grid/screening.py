@@ -64,7 +64,7 @@ def _add_up_costs(ranges: Bytes, cell: int, tests: Bytes, doubled: Bytes, costs:
 
 
 @njit(cache=True, fastmath=True, inline="always")
-def _row_sum(rows: Floats, at: int) -> float:
+def _row_sum(rows: Floats, at: int) -> np.float32:
     total = np.float32(0)
     for heading in range(HEADINGS if at < len(rows) else 0):
         total += rows[at, heading]
@@ -72,7 +72,7 @@ def _row_sum(rows: Floats, at: int) -> float:
 
 
 @njit(cache=True, inline="always")
-def _lowest(costs: Bytes) -> int:
+def _lowest(costs: Bytes) -> np.uint8:
     lowest = np.uint8(255)
     for heading in range(HEADINGS):
         lowest = min(lowest, costs[heading])
@@ -128,7 +128,7 @@ def _share_with_neighbours(
 
     A leaf's window reaches into the next cell, so the match of a neighbour is nearly its own.
     """
-    index, sites, _ = lattice
+    cell_at, sites, _ = lattice
     for at in range(len(cells)):
         slots[cells[at]] = at
     shared = np.empty((min((2 * reach + 1) ** 2 * len(found), len(cells)), HEADINGS), np.uint8)
@@ -136,11 +136,11 @@ def _share_with_neighbours(
     count = 0
     for source in range(len(found)):
         floor, row, column = sites[cells[found[source]]]
-        for near_row in range(max(row - reach, 0), min(row + reach + 1, index.shape[1])):
+        for near_row in range(max(row - reach, 0), min(row + reach + 1, cell_at.shape[1])):
             for near_column in range(
-                max(column - reach, 0), min(column + reach + 1, index.shape[2])
+                max(column - reach, 0), min(column + reach + 1, cell_at.shape[2])
             ):
-                near = index[floor, near_row, near_column]
+                near = cell_at[floor, near_row, near_column]
                 if scores[source] <= threshold or near < 0 or slots[near] < 0:
                     continue
                 if places[slots[near]] < 0:

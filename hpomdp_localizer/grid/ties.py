@@ -37,7 +37,7 @@ def _one_cluster(leaves: Ints, sites: Ints) -> bool:
 @njit(cache=True, fastmath=True)
 def _hills(cells: Ints, rows: Floats, lattice: Lattice, slots: Ints) -> tuple[Floats, Ints]:
     """Each patch's probability, and the peak that is reached from it by climbing."""
-    index, sites, _ = lattice
+    cell_at, sites, _ = lattice
     heights = np.zeros(len(cells) * SECTORS)
     for patch in range(len(heights)):
         height, first = np.float32(0), np.uint64(patch % SECTORS * _WIDTH)
@@ -47,9 +47,9 @@ def _hills(cells: Ints, rows: Floats, lattice: Lattice, slots: Ints) -> tuple[Fl
     uphill = np.arange(len(heights))
     for slot in range(len(cells)):
         floor, row, column = sites[cells[slot], 0], sites[cells[slot], 1], sites[cells[slot], 2]
-        for near_row in range(max(row - 1, 0), min(row + 2, index.shape[1])):
-            for near_column in range(max(column - 1, 0), min(column + 2, index.shape[2])):
-                near = index[floor, near_row, near_column]
+        for near_row in range(max(row - 1, 0), min(row + 2, cell_at.shape[1])):
+            for near_column in range(max(column - 1, 0), min(column + 2, cell_at.shape[2])):
+                near = cell_at[floor, near_row, near_column]
                 if near < 0 or slots[near] < 0:
                     continue
                 for sector in range(SECTORS):

@@ -19,6 +19,7 @@ from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.grid.modes import Mode, leading_modes
 from hpomdp_localizer.grid.operator import GridOperator
 from hpomdp_localizer.grid.starts import start_near, start_on
+from hpomdp_localizer.grid.steps import GridBelief
 from hpomdp_localizer.inference.filtering import Filter
 from hpomdp_localizer.model.hierarchy import Hierarchy
 from hpomdp_localizer.robot.estimate import Estimate, Hypothesis
@@ -116,7 +117,7 @@ class Localizer:
             ends.append(len(ticks) - 1)
         for cause, count in refused.most_common(3):
             logger.warning("skipped %d frame(s): %s", count, cause)
-        estimates = smoothed_estimates(self._operator, self._filter.belief, ticks)
+        estimates = smoothed_estimates(self._operator, self._belief, ticks)
         self.reset()
         return [estimates[end] for end in ends]
 
@@ -139,7 +140,7 @@ class Localizer:
 
     def place_belief(self) -> dict[str, float]:
         """The probability of each floor and place that has any, likeliest first."""
-        belief = self._filter.belief
+        belief = self._belief
         totals = self.hierarchy.marginals(belief.probabilities, belief.leaves // HEADINGS)
         if belief.spread is not None:
             totals += self.hierarchy.totals(belief.spread)
@@ -148,7 +149,7 @@ class Localizer:
 
     def cell_belief(self) -> Floats:
         """(cells, 4) x, y and z in the map frame, and probability, of each live cell."""
-        belief, lattice = self._filter.belief, self.model.lattice
+        belief, lattice = self._belief, self.model.lattice
         cells, slots = np.unique(belief.leaves // HEADINGS, return_inverse=True)
         points = np.empty((len(cells), 4))
         points[:, 3] = np.bincount(slots, belief.probabilities)
@@ -160,8 +161,12 @@ class Localizer:
 
     def hypotheses(self, count: int = 5) -> list[Hypothesis]:
         """The leading modes of the belief, likeliest first."""
-        modes = leading_modes(self._filter.belief, self.model.lattice, count)
+        modes = leading_modes(self._belief, self.model.lattice, count)
         return self._estimator.hypotheses(modes)
+
+    @property
+    def _belief(self) -> GridBelief:
+        return self._filter.belief or self._operator.start
 
     def _ticks(self, frame: Frame) -> Iterator[Tick]:
         vectors = {name: v for name, v in frame.readings.items() if not isinstance(v, str)}
@@ -179,10 +184,10 @@ class Localizer:
                 self.refresh()  # the last view fitted nowhere; this one is a little different
             return self._estimator.update(tick)
         self._filter.advance([tick.step])
-        belief = self._filter.belief
+        belief = self._belief
         if tick.step.cue is not None and belief.spread is not None and belief.spread.sum() > 0.5:
             self.refresh()  # cues have outweighed the scans: look again, even if parked
         return self._estimator.update(tick, self._leader())
 
     def _leader(self) -> Mode:
-        return leading_modes(self._filter.belief, self.model.lattice, 1)[0]
+        return leading_modes(self._belief, self.model.lattice, 1)[0]

@@ -12,7 +12,7 @@ from hpomdp_localizer.inference.smoothing import smooth
 from hpomdp_localizer.robot.estimate import Estimate
 from hpomdp_localizer.robot.estimating import Estimator
 from hpomdp_localizer.robot.pacing import Tick
-from hpomdp_localizer.robot.trust import Trust
+from hpomdp_localizer.robot.trust import Trust, Verdict
 
 KEPT_SECTORS = 240  # of each scan until the backward pass is done: 170 MB for an hour at 10 Hz
 
@@ -33,7 +33,8 @@ def smoothed_estimates(
             leaders[number] = leading_modes(posterior, model.lattice, 1)[0]
 
     estimator = Estimator(model, leading_modes(start, model.lattice, 1)[0])
-    estimates, step_numbers, verdicts = [], [], []
+    estimates, step_numbers = [], []
+    verdicts: list[Verdict] = []
     for tick in ticks:
         estimates.append(estimator.update(tick, leaders[len(verdicts)] if tick.step else None))
         if tick.step is not None:

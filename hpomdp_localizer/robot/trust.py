@@ -6,9 +6,9 @@ import math
 from typing import NamedTuple
 
 SURE, STILL_SURE = 0.99, 0.9  # the probability that makes a robot localized, and that keeps it so
-MOST_CREDIT = 10.0  # log-odds; little enough that two bad views end it
+MOST_CREDIT = 10.0  # log-odds; little enough that one view which does not fit at all ends it
 MOST_DEBT = -100.0  # after long not fitting, as on a wrong map, a short match is not believed
-WORST_VIEW = -7.0  # one view may be blocked altogether
+WORST_VIEW = -8.0  # so that the next good view restores it
 AFTER_OVERTHROW = -4.0  # a pose that comes from nowhere must earn its trust
 # `localized` is wary, for it must hold on a wrong map too. `confidence` is meant as a probability,
 # so it reads the same record with the offset and scale that calibrate it on real drives.
