@@ -18,7 +18,7 @@ def maximize(start: GridModel, present: GridModel, tally: Tally) -> GridModel:
         motion=best_motion(start.motion, tally),
         range_noise=range_noise,
         clutter=clutter,
-        changes=best_changes(start, present, tally),
+        changes=best_changes(start, present, tally, range_noise[0]),
         doorways=best_doorways(start, tally),
         rides=best_rides(start, tally),
         fingerprints=best_fingerprints(start, tally),

@@ -16,9 +16,10 @@ from hpomdp_localizer.learning.tally import Tally
 from hpomdp_localizer.maps.occupancy import FREE, OCCUPIED, OccupancyMap
 
 SHARP = 0.08  # metres: a pose with a larger deviation would smear what it sees
-NEAR = 0.075  # metres round a pixel within which evidence is pooled, and surfaces are the same
+NEAR = 2.0  # times the range noise: evidence is pooled, and surfaces are the same, within this
 LEAST_HITS = 5  # near a pixel, for a surface to appear there
-LEAST_PASSES = 5  # for one to go
+FINE_NOISE = 0.037  # metres; a noisier sensor needs more hits, as any mean of its ranges does
+LEAST_PASSES = 5  # for a surface to go
 RIDGE = 0.4  # of the hits of its most hit neighbour that a pixel needs, to keep surfaces thin
 STRAY_HITS = 0.05  # for each pass, that a surface which has gone may still get
 REDRAWN = 3  # times NEAR, round a pixel that is plainly wrong
@@ -39,12 +40,14 @@ def count_rays(tally: Tally, model: GridModel, path: SmoothedPath) -> None:
             tally.add(("rays", floor, row, column), tiles[row, column].copy())
 
 
-def best_changes(start: GridModel, present: GridModel, tally: Tally) -> tuple[Ints, ...]:
+def best_changes(
+    start: GridModel, present: GridModel, tally: Tally, noise: float
+) -> tuple[Ints, ...]:
     """`GridModel.changes`: those of `start`, brought up to date wherever rays have reached."""
     changes = []
     for number, floor in enumerate(start.revised_building().floors):
         tiles = {key[1:]: counts for key, counts in tally.of_kind("rays") if key[0] == number}
-        pixels = _revise(floor.map, tiles)
+        pixels = _revise(floor.map, tiles, noise)
         rows, columns = np.nonzero(pixels != start.building.floors[number].map.pixels)
         found = np.column_stack([rows, columns, pixels[rows, columns]]).astype(np.int32)
         earlier = present.changes[number]
@@ -56,24 +59,25 @@ def _tile_shape(grid: OccupancyMap) -> tuple[int, ...]:
     return tuple(-(-length // TILE) for length in grid.pixels.shape)
 
 
-def _revise(grid: OccupancyMap, tiles: dict[tuple, Ints]) -> Ints:
+def _revise(grid: OccupancyMap, tiles: dict[tuple, Ints], noise: float) -> Ints:
     """The map's pixels as the rays have found them. Each tile is judged with a rim round it."""
     counts = np.zeros((2, *np.multiply(_tile_shape(grid), TILE)), np.uint32)
     for (row, column), tile in tiles.items():
         counts[:, row * TILE : (row + 1) * TILE, column * TILE : (column + 1) * TILE] = tile
     counts = counts[:, : grid.pixels.shape[0], : grid.pixels.shape[1]]
-    pixels, near = grid.pixels.copy(), max(int(NEAR / grid.resolution), 1)
-    rim = (REDRAWN + 1) * near
+    pixels, near = grid.pixels.copy(), max(int(NEAR * noise / grid.resolution), 1)
+    rim, least_hits = (REDRAWN + 1) * near, LEAST_HITS * max(noise / FINE_NOISE, 1) ** 2
     for corner in tiles:
         low = np.multiply(corner, TILE)
         wide = tuple(slice(max(at - rim, 0), at + TILE + rim) for at in low)
         inner = tuple(slice(min(at, rim), min(at, rim) + TILE) for at in low)
         part = OccupancyMap(grid.pixels[wide], grid.resolution, grid.origin)
-        pixels[wide][inner] = _judge(part, counts[HITS][wide], counts[PASSES][wide], near)[inner]
+        judged = _judge(part, counts[HITS][wide], counts[PASSES][wide], near, least_hits)
+        pixels[wide][inner] = judged[inner]
     return pixels
 
 
-def _judge(grid: OccupancyMap, hits: Ints, passes: Ints, near: int) -> Ints:
+def _judge(grid: OccupancyMap, hits: Ints, passes: Ints, near: int, least_hits: float) -> Ints:
     """Where the map is plainly wrong, draw it anew for a little way round; leave the rest."""
     from scipy.ndimage import maximum_filter, uniform_filter
 
@@ -81,7 +85,7 @@ def _judge(grid: OccupancyMap, hits: Ints, passes: Ints, near: int) -> Ints:
     hits_near = np.rint(uniform_filter(hits, side, float, "constant") * side**2)
     passes_near = uniform_filter(passes, side, float, "constant") * side  # a ray crosses `side`
     crest = hits >= RIDGE * maximum_filter(hits, side)
-    solid = crest & (hits > passes / 2) & (hits_near >= LEAST_HITS)
+    solid = crest & (hits > passes / 2) & (hits_near >= least_hits)
     clear = (passes > 2 * hits) & (passes_near > LEAST_PASSES)
     plainly_clear = clear & (hits_near <= STRAY_HITS * passes_near)
     wrong = (solid & ~maximum_filter(grid.occupied, side)) | (plainly_clear & grid.occupied)
