@@ -129,13 +129,13 @@ def programs(inputs):
         learner = sys.executable, "-m", "hpomdp_localizer.ros.learner_node"
         learning = ros(bags=inputs.drive, map=inputs.map, out=out / "model.npz", jobs=1)
         localizing = ros(map=inputs.map, save_pose=False)
-        demo = "demo", "--map", inputs.map, "--out", out / "demo.gif"
         lines |= {
             ("Localiser node, until active", area): (*PYTHON, LOCALIZER_NODE, *localizing),
             ("Simulator node, 10 s", area): (*PYTHON, SIMULATOR_NODE, *ros(world=inputs.map)),
             ("Learner node", area): (*learner, *learning),
-            ("`hpomdp demo`", area): (*HPOMDP, *demo),
         }
+        if inputs.scale == 1:  # its short lidar cannot tell the copies of the office apart
+            lines["`hpomdp demo`", area] = *HPOMDP, "demo", "--out", out / "demo.gif"
     return lines
 
 
@@ -150,12 +150,15 @@ def commands(small, large):
     yield "`hpomdp --help`", "", "", cost_of(*HPOMDP, "--help"), "", ""
     for key, line in programs(small).items():
         cost_of(*line)  # compiles the kernels
-        cells = []
-        for inputs in small, large:
-            cache = inputs.new_folder()
-            cold = cost_of(*programs(inputs)[key], XDG_CACHE_HOME=cache) if "map" in key else ""
-            cells += cold, cost_of(*programs(inputs)[key], XDG_CACHE_HOME=cache)
-        yield *key, *cells
+        yield *key, *cold_and_warm(small, key), *cold_and_warm(large, key)
+
+
+def cold_and_warm(inputs, key):
+    if key not in programs(inputs):
+        return "", ""
+    cache = inputs.new_folder()
+    cold = cost_of(*programs(inputs)[key], XDG_CACHE_HOME=cache) if "map" in key else ""
+    return cold, cost_of(*programs(inputs)[key], XDG_CACHE_HOME=cache)
 
 
 def first_runs(small, _):
@@ -201,7 +204,6 @@ def model_calls(inputs):
     model, saved = load_model(inputs.model), inputs.folder / "tables.npz"
     sample = model.sample(1000, seed=0)
     steps = model.steps(sample.observations, sample.actions)
-    yield "`load_model`", lambda: load_model(inputs.model)
     yield "`Model.save`", lambda: model.save(saved)
     yield "`load_model`, of that file", lambda: load_model(saved)
     yield "`Model.sample`", lambda: model.sample(1000, seed=0)

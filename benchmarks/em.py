@@ -8,17 +8,16 @@ import os
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
-import argparse
-import itertools
 import logging
 import tempfile
-import time
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import yaml
+from breadth import corridors
 from hmmlearn.hmm import GaussianHMM
+from measuring import heading, least_seconds, options, row, timed
 
 from hpomdp_localizer import Model, load_model
 from hpomdp_localizer.inference.filtering import Filter
@@ -27,16 +26,6 @@ from hpomdp_localizer.tables.submodel import SubModel
 from hpomdp_localizer.tables.table import Table, exit_table
 
 STEPS = 10_000
-
-
-def seconds(work, budget=2.0):
-    """The least CPU time of `work`, over at least two runs."""
-    times = []
-    while len(times) < 2 or sum(times[1:]) < budget:
-        began = time.process_time()
-        work()
-        times.append(time.process_time() - began)
-    return min(times)
 
 
 def gaussians(rng, count, channels):
@@ -69,7 +58,7 @@ def hierarchy(width=10, channels=4):
 
 
 def ours(model, readings):
-    return seconds(lambda: model.maximize(model.expect(model.steps(readings))[0]).operator)
+    return least_seconds(lambda: model.maximize(model.expect(model.steps(readings))[0]).operator)
 
 
 def hmmlearn(model, readings):
@@ -82,7 +71,7 @@ def hmmlearn(model, readings):
         peer.means_, peer.covars_ = sensor.means, sensor.covariances
         return peer.fit(readings)
 
-    return seconds(iterate)
+    return least_seconds(iterate)
 
 
 def dynamax(model, readings):
@@ -107,63 +96,53 @@ def dynamax(model, readings):
         return peer.m_step(parameters, properties, statistics, state)[0]
 
     batch = jnp.array(readings)[None]
-    return seconds(lambda: jax.block_until_ready(iterate(parameters, batch)))
+    return least_seconds(lambda: jax.block_until_ready(iterate(parameters, batch)))
 
 
 def compare(label, model, peers):
     readings = model.sample(STEPS, seed=0).observations
     own, others = ours(model, readings), {peer: peer(model, readings) for peer in peers}
     cells = [f"{1e3 * others[peer]:.1f}" if peer in others else "" for peer in (hmmlearn, dynamax)]
-    print(f"| {label} | {1e3 * own:.2f} | {' | '.join(cells)} | {min(others.values()) / own:.1f} |")
+    row(label, f"{1e3 * own:.2f}", *cells, f"{min(others.values()) / own:.1f}")
 
 
 def filter_step(count, length):
     """Seconds to load a row of corridors, and for one live filter step over all of them."""
-    names = [f"corridor_{number}" for number in range(count)]
-    document = {
-        "actions": ["left", "right"],
-        "sensors": {"sign": {"symbols": ["plain", "door"], "default": [0.8, 0.2]}},
-        "corridors": dict.fromkeys(names, length),
-        "joins": [list(pair) for pair in itertools.pairwise(names)],
-    }
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "corridors.yaml")
-        path.write_text(yaml.safe_dump(document))
-        began = time.process_time()
-        model = load_model(path)
-        loading = time.process_time() - began
+        path.write_text(yaml.safe_dump(corridors(count, length)))
+        model, loading = timed(load_model, path)
     running = Filter(model.operator, model.start.dense())
 
     def drive():
         for _ in range(20):
             running.advance(model.step("right", "plain"))
 
-    return loading, seconds(drive) / 20
+    return loading, least_seconds(drive) / 20
 
 
 def main():
-    argparse.ArgumentParser(description=__doc__).parse_known_args()  # it needs no --data
+    options(__doc__, needs_data=False).parse_args()
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # JAX has no setting for its threads
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)
     peers = [hmmlearn, dynamax] if find_spec("dynamax") else [hmmlearn]
-    print(
-        f"| Model, {STEPS:,} steps | Ours, ms | hmmlearn | dynamax | Times faster than the best |"
+    heading(
+        f"Model, {STEPS:,} steps", "Ours, ms", "hmmlearn", "dynamax", "Times faster than the best"
     )
-    print("|---|---|---|---|---|")
     for states, channels in (10, 1), (40, 4), (235, 35):
         compare(f"{states} states x {channels} channels", flat_model(states, channels), peers)
     compare("10 x 10 x 10 leaves x 4 channels", hierarchy(), [hmmlearn])
 
-    print("\n| Steps | 40 states, us a step | 1,000 leaves, us a step |\n|---|---|---|")
+    heading("Steps", "40 states, us a step", "1,000 leaves, us a step")
     for steps in 1_000, 10_000, 100_000:
         models = flat_model(40, 4), hierarchy()
         times = [ours(model, model.sample(steps, seed=0).observations) for model in models]
-        print(f"| {steps:,} | {' | '.join(f'{1e6 * one / steps:.2f}' for one in times)} |")
+        row(f"{steps:,}", *(f"{1e6 * one / steps:.2f}" for one in times))
 
-    print("\n| Corridors x cells | Loading, s | A filter step, ms |\n|---|---|---|")
+    heading("Corridors x cells", "Loading, s", "A filter step, ms")
     for count, length in (100, 100), (1_000, 100), (10_000, 10):
         loading, step = filter_step(count, length)
-        print(f"| {count:,} x {length} | {loading:.2f} | {1e3 * step:.3f} |")
+        row(f"{count:,} x {length}", f"{loading:.2f}", f"{1e3 * step:.3f}")
 
 
 if __name__ == "__main__":

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import argparse
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
@@ -18,6 +16,7 @@ from typing import Any
 
 import drives
 import numpy as np
+from measuring import HPOMDP, Cost, cost_of, options, table
 
 from hpomdp_localizer import Localizer
 from hpomdp_localizer.geometry import Pose
@@ -37,8 +36,7 @@ from hpomdp_localizer.training.subject import open_subject
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "test"))
 from support import bags, lessons
 
-HPOMDP = sys.executable, "-c", "from hpomdp_localizer.cli.main import main; main()"
-Rows = Iterator[tuple[str, ...]]
+Rows = Iterator[tuple[object, ...]]
 
 
 def learned(building: Path, log: drives.Drive, folder: Path) -> Outcome:
@@ -141,14 +139,9 @@ def drive(map_file: Path, minutes: int) -> Iterator[Any]:
         yield "/scan", stamp, bags.laser_scan(stamp, now.scan)
 
 
-def command(*arguments: object) -> str:
-    """CPU time and peak memory of `hpomdp learn` in one process, start-up and report included."""
-    line = [*HPOMDP, "learn", *map(str, arguments), "--jobs", "1"]
-    with subprocess.Popen(line, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit("hpomdp learn failed")
-    return f"{usage.ru_utime + usage.ru_stime:.1f} s, {usage.ru_maxrss / 1024:.0f} MB"
+def command(*arguments: object) -> Cost:
+    """Of `hpomdp learn` in one process, start-up and report included."""
+    return cost_of(*HPOMDP, "learn", *arguments, "--jobs", 1)
 
 
 def fleet(_: list[Path], folder: Path) -> Rows:
@@ -158,8 +151,8 @@ def fleet(_: list[Path], folder: Path) -> Rows:
     command(bag, "--map", map_file, "--out", folder / "warm.npz")  # fills the caches
     yield "Bags of 12 minutes", "CPU time, peak memory"
     for count in (1, 10):
-        options = "--map", map_file, "--out", folder / f"{count}.npz"
-        yield str(count), command(*copies[:count], *options)
+        files = "--map", map_file, "--out", folder / f"{count}.npz"
+        yield count, command(*copies[:count], *files)
 
 
 def hour(_: list[Path], folder: Path) -> Rows:
@@ -181,8 +174,7 @@ def hour(_: list[Path], folder: Path) -> Rows:
 
 def main() -> None:
     parts = {part.__name__: part for part in (odometry, tasks, simulation, fleet, hour)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=os.environ.get("HPOMDP_DATA"))
+    parser = options(__doc__, needs_data=False)
     parser.add_argument("--only", choices=parts)
     arguments = parser.parse_args()
     buildings = sorted((arguments.data / "buildings").iterdir()) if arguments.data else []
@@ -191,10 +183,7 @@ def main() -> None:
             print(f"Skipping {name}, which needs --data.", file=sys.stderr)
             continue
         with tempfile.TemporaryDirectory() as folder:
-            for number, row in enumerate(parts[name](buildings, Path(folder))):
-                rule = "" if number else "\n" + "|---" * len(row) + "|"
-                print(f"| {' | '.join(row)} |{rule}", flush=True)
-        print()
+            table(parts[name](buildings, Path(folder)))
 
 
 if __name__ == "__main__":

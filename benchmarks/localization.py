@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from another_day import changed
 from drives import TASKS, Drive, figures, follow, load, run_task
+from measuring import heading, options, row
 
 from hpomdp_localizer import Localizer
 from hpomdp_localizer.grid.loading import load_grid_model
@@ -30,12 +29,12 @@ def warm(model: GridModel, log: Drive) -> Localizer:
 
 
 def print_scores(title: str, runs: dict[str, Run]) -> None:
-    rows = {name: figures(run) for name, run in runs.items()}
-    columns = list(next(iter(rows.values())))
-    rows["mean"] = {key: np.mean([row[key] for row in rows.values()]) for key in columns}
-    print(f"\n| {title} | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
-    for name, row in rows.items():
-        print(f"| {name} | {' | '.join(f'{value:.2f}' for value in row.values())} |", flush=True)
+    scores = {name: figures(run) for name, run in runs.items()}
+    columns = list(next(iter(scores.values())))
+    scores["mean"] = {key: np.mean([one[key] for one in scores.values()]) for key in columns}
+    heading(title, *columns)
+    for name, one in scores.items():
+        row(name, *(f"{value:.2f}" for value in one.values()))
 
 
 def tasks(models: Models, logs: Logs, seed: int) -> list[Run]:
@@ -60,15 +59,13 @@ def another_day(models: Models, logs: Logs, seed: int) -> None:
 
 def wrong_maps(models: Models, logs: Logs) -> None:
     """Each drive on the map of each other building. `intel` and `intel_dense` are one."""
-    print(
-        "\n| drive on other maps | localized %, mean | worst | mean confidence |\n|---|---|---|---|"
-    )
+    heading("drive on other maps", "localized %, mean", "worst", "mean confidence")
     for name, log in logs.items():
         others = [model for key, model in models.items() if key[:5] != name[:5]]
         runs = [follow(Localizer(model), log.stretch(1, WRONG_MAP_M)) for model in others]
         sure = [100 * run["sure"].mean() for run in runs]
         confidence = np.mean([run["confidence"].mean() for run in runs])
-        print(f"| {name} | {np.mean(sure):.2f} | {max(sure):.2f} | {confidence:.2f} |", flush=True)
+        row(name, *(f"{value:.2f}" for value in (np.mean(sure), max(sure), confidence)))
 
 
 def three_floors(models: Models, logs: Logs, seed: int) -> None:
@@ -88,9 +85,10 @@ def reliability(runs: Sequence[Run], picture: Path | None) -> None:
     bins = np.digitize(confidence, BINS[1:-1])
     shares = np.bincount(bins, weights)
     claimed, found = (np.bincount(bins, weights * value) / shares for value in (confidence, right))
-    print("\n| confidence | scans | mean confidence | right |\n|---|---|---|---|")
-    for row in zip(BINS, BINS[1:], np.bincount(bins), claimed, found, strict=False):
-        print("| {:g} to {:g} | {:,} | {:.3f} | {:.3f} |".format(*row))
+    heading("confidence", "scans", "mean confidence", "right")
+    for at, scans in enumerate(np.bincount(bins)):
+        span = f"{BINS[at]:g} to {BINS[at + 1]:g}"
+        row(span, f"{scans:,}", f"{claimed[at]:.3f}", f"{found[at]:.3f}")
     print(f"\nExpected calibration error: {shares @ abs(claimed - found) / shares.sum():.4f}")
     if picture:
         from matplotlib.figure import Figure
@@ -104,8 +102,7 @@ def reliability(runs: Sequence[Run], picture: Path | None) -> None:
 
 def main() -> None:
     parts = ["tasks", "another-day", "wrong-maps", "floors"]
-    parser, default = argparse.ArgumentParser(description=__doc__), os.environ.get("HPOMDP_DATA")
-    parser.add_argument("--data", type=Path, default=default, required=not default)
+    parser = options(__doc__)
     parser.add_argument("--seed", type=int, default=0, help="other than 0: fresh random starts")
     parser.add_argument("--only", choices=parts, nargs="+", default=parts)
     parser.add_argument("--picture", type=Path, help="where to save the reliability plot")

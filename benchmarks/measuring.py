@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import argparse
 import os
+import re
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -43,6 +46,18 @@ def cost_of(*command: object, **variables: object) -> Cost:
     if result.returncode:
         sys.exit(result.stderr)
     return Cost(*map(float, result.stdout.split()))
+
+
+def own_cost() -> Cost:
+    """Of this process so far. `getrusage` would count its parent's memory."""
+    (kilobytes,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text("utf-8"))
+    return Cost(time.process_time(), int(kilobytes) / 1024)
+
+
+def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
+    """The result of a call in a fresh interpreter, where `own_cost` is the call's."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
 
 
 def timed(function: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[Any, float]:

@@ -5,13 +5,12 @@ For each building in turn, the best of some settings is chosen on the others, an
 
 from __future__ import annotations
 
-import argparse
-import os
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from drives import TASKS, figures, load, run_task
+from measuring import heading, options, row
 
 from hpomdp_localizer import Localizer
 from hpomdp_localizer.grid.loading import load_grid_model
@@ -53,20 +52,18 @@ def scores(folder: Path) -> np.ndarray:
 
 
 def main() -> None:
-    parser, default = argparse.ArgumentParser(description=__doc__), os.environ.get("HPOMDP_DATA")
-    parser.add_argument("--data", type=Path, default=default, required=not default)
-    folders = sorted((parser.parse_args().data / "buildings").iterdir())
+    folders = sorted((options(__doc__).parse_args().data / "buildings").iterdir())
     table = np.array([scores(folder) for folder in folders])
     losses = (table / [*GOALS.values(), SURE_AND_WRONG]).sum(axis=2)
     groups = np.array([folder.name.partition("_")[0] for folder in folders])  # intel_dense is intel
     chosen = [int(losses[groups != group].mean(axis=0).argmin()) for group in groups]
 
-    print(f"| Setting | {' | '.join(TASKS)} | sure and wrong % | chosen without |\n{'|---' * 8}|")
+    heading("Setting", *TASKS, "sure and wrong %", "chosen without")
     rows = dict(zip(SETTINGS, table.mean(axis=0), strict=True))
     rows["chosen on the other buildings"] = table[range(len(table)), chosen].mean(axis=0)
-    for number, (name, row) in enumerate(rows.items()):
+    for number, (name, means) in enumerate(rows.items()):
         left_out = ", ".join(np.unique(groups[np.equal(chosen, number)]))
-        print(f"| {name} | {' | '.join(f'{value:.2f}' for value in row)} | {left_out} |")
+        row(name, *(f"{mean:.2f}" for mean in means), left_out)
 
 
 if __name__ == "__main__":
