@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
 
 __version__ = "0.1.0"
 
 # Imported on first use, so that `hpomdp --help` does not wait for numba.
 _HOMES = {
-    "Estimate": "robot.estimate",
-    "HpomdpError": "errors",
-    "Localizer": "robot.localizer",
-    "Model": "tables.model",
-    "Pose": "geometry",
-    "Scan": "robot.scan",
-    "discover": "discovery.discover",
-    "load_model": "tables.loading",
+    "Estimate": "robot.estimate:Estimate",
+    "HpomdpError": "errors:HpomdpError",
+    "Localizer": "robot.localizer:Localizer",
+    "Model": "tables.model:Model",
+    "Pose": "geometry:Pose",
+    "Scan": "robot.scan:Scan",
+    "discover": "discovery.discover:discover",
+    "load_model": "maps.loading:load_written",
 }
 __all__ = list(_HOMES)
 
@@ -24,7 +24,7 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return resolve_name(f"{__name__}.{_HOMES[name]}")
 
 
 def __dir__() -> list[str]:

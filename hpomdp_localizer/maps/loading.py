@@ -67,7 +67,7 @@ def is_written(path: str | Path) -> bool:
 
 
 def load_written(path: str | Path) -> Model:
-    """The model of a file that `is_written`."""
+    """Open a written model, a building file of written floors, or what `Model.save` wrote."""
     from hpomdp_localizer.maps.written import stack_models
     from hpomdp_localizer.tables.loading import load_model
 

@@ -26,7 +26,7 @@ def load_model(path: str | Path) -> Model:
     if not is_written_model(top.value) and "image" in top:
         raise top.error("this is a map, not a written model; `hpomdp compile` draws its places")
     if not is_written_model(top.value) and "floors" in top:
-        raise top.error("this is a building file; open it with maps.loading.load_written")
+        raise top.error("this is a whole building, where a single written model is needed")
     model = read_document(top)
     with top.blamed():
         return _wired(model)
