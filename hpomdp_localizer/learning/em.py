@@ -69,6 +69,8 @@ def iterate(
     does not depend on the readings' units. Exact EM never lowers the objective, so a fall raises.
     Where the E-step is not `exact`, a fall ends learning, and the worse model is not yielded.
     """
+    if iterations < 0:
+        raise HpomdpError(f"iterations must be 0 or more, not {iterations}")
     first = previous = -math.inf
     for number in range(iterations + 1):
         counts, log_likelihood = expect_all(model, sequences, executor)
@@ -102,9 +104,7 @@ def expect_all(
     results = _in_order(model, sequences, executor) if executor else map(model.expect, sequences)
     for number, (counts, score) in enumerate(results):
         if not math.isfinite(score):
-            raise HpomdpError(
-                f"sequence {number} is impossible under the model, and zeros stay zero"
-            )
+            raise HpomdpError(f"sequence {number} is impossible under the model: zeros stay zero")
         total = counts if total is None else total + counts
         log_likelihood += score
     if total is None:

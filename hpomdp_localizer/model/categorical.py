@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -35,6 +36,10 @@ class Categorical:
     def __len__(self) -> int:
         return len(self.probabilities)
 
+    @property
+    def domain(self) -> tuple[str, ...]:
+        return self.symbols
+
     @cached_property
     def _codes(self) -> dict[str, int]:
         return {symbol: code for code, symbol in enumerate(self.symbols)}
@@ -60,6 +65,8 @@ class Categorical:
     def encode(self, values: Any) -> Ints:
         if isinstance(values, np.ndarray) and values.shape[1:] == (1,):
             values = values[:, 0]
+        if not isinstance(values, Iterable):
+            raise HpomdpError(f"expected a symbol for each step, not {values!r}")
         return np.array([self._code(value) for value in values], np.int64)
 
     def _code(self, value: Any) -> int:

@@ -16,6 +16,10 @@ class Emission(Protocol):
         """The number of densities."""
 
     @property
+    def domain(self) -> object:
+        """What it can report. Emissions of equal domains can take each other's readings."""
+
+    @property
     def n_parameters(self) -> int:
         """How many numbers learning is free to choose."""
 

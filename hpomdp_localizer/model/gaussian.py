@@ -19,6 +19,7 @@ DEFAULT_FLOOR = 1e-4  # of each channel's smallest variance at the outset
 MAX_READING = 1e100  # its square must be a number too
 _UNSEEN = 1e-10  # readings: with less weight than this, moments are rounding noise
 _CANCELLING = 1e6  # a polynomial with larger terms would lose its value to rounding
+_LOPSIDED = 1e-5  # of the largest covariance: more asymmetry than this is no rounding error
 _WIDE = 16  # channels
 _LOG_TAU = math.log(math.tau)
 
@@ -63,6 +64,10 @@ class Gaussian:
     def channels(self) -> int:
         """The length of a reading."""
         return self.means.shape[1]
+
+    @property
+    def domain(self) -> int:
+        return self.channels
 
     @property
     def n_parameters(self) -> int:
@@ -171,9 +176,8 @@ class Gaussian:
             values = np.column_stack([np.ones(len(steps)), readings[steps] - self._centre])
             for density, weight in enumerate(weights[steps].T):
                 if not seen.all():
-                    moments[density, 1:, 1:] += weight.sum() * self._fill(
-                        values[:, 1:], seen, density
-                    )
+                    remaining = self._fill(values[:, 1:], seen, density)
+                    moments[density, 1:, 1:] += weight.sum() * remaining
                 moments[density] += (values.T * weight) @ values
         return moments
 
@@ -188,11 +192,8 @@ class Gaussian:
         if self.form == "diagonal":
             weights, sums, squares = statistics.transpose(1, 0, 2)
         else:
-            weights, sums, squares = (
-                statistics[:, 0, :1],
-                statistics[:, 0, 1:],
-                statistics[:, 1:, 1:],
-            )
+            weights, sums = statistics[:, 0, :1], statistics[:, 0, 1:]
+            squares = statistics[:, 1:, 1:]
         square = np.square if self.form == "diagonal" else _outer
         if self.prior is not None:
             weight, centred = self.prior.weight, self.prior.means - self._centre
@@ -202,9 +203,8 @@ class Gaussian:
         weights = np.where(learned, weights, 1.0)
         means = np.where(learned, sums / weights + self._centre, self.means)
         if self.form == "diagonal":
-            covariances = np.where(
-                learned, squares / weights - square(sums / weights), self.covariances
-            )
+            variances = squares / weights - square(sums / weights)
+            covariances = np.where(learned, variances, self.covariances)
         else:
             scatter = squares - weights[:, None] * square(sums / weights)
             covariances = self._matrices_from(scatter, weights[:, 0], learned[:, 0])
@@ -213,9 +213,8 @@ class Gaussian:
     def _matrices_from(self, scatter: Floats, weights: Floats, learned: Mask) -> Floats:
         scatter = (scatter + scatter.swapaxes(1, 2)) / 2
         if self.form == "full":
-            return np.where(
-                learned[:, None, None], scatter / weights[:, None, None], self.covariances
-            )
+            matrices = scatter / weights[:, None, None]
+            return np.where(learned[:, None, None], matrices, self.covariances)
         if learned.any() and self._free.all():  # one fixed density fixes the matrix that all share
             return scatter[learned].sum(axis=0) / weights[learned].sum()
         return self.covariances
@@ -246,15 +245,17 @@ def _checked_variances(means: Floats, covariances: Floats, form: Form) -> Floats
     if form not in FORMS or means.ndim != 2 or not means.size:
         raise HpomdpError(f"a Gaussian needs means (densities, channels) and a form of {FORMS}")
     count, channels = means.shape
-    shape = {"diagonal": (count,), "full": (count, channels), "tied": (channels,)}[form]
-    if covariances.shape != (*shape, channels):
-        raise HpomdpError(
-            f"{form} covariances must be {(*shape, channels)}, not {covariances.shape}"
-        )
+    matrix = (channels, channels)
+    shape = {"diagonal": (count, channels), "full": (count, *matrix), "tied": matrix}[form]
+    if covariances.shape != shape:
+        raise HpomdpError(f"{form} covariances must be {shape}, not {covariances.shape}")
     if not (np.isfinite(means).all() and np.isfinite(covariances).all()):
         raise HpomdpError("means and covariances must be finite")
-    variances = covariances if form == "diagonal" else covariances.diagonal(0, -2, -1)
-    return variances.reshape(-1, channels)
+    if form == "diagonal":
+        return covariances
+    if abs(covariances - covariances.swapaxes(-1, -2)).max() > _LOPSIDED * abs(covariances).max():
+        raise HpomdpError("a covariance matrix must be symmetric")
+    return covariances.diagonal(0, -2, -1).reshape(-1, channels)
 
 
 def _floored(covariances: Floats, floor: Floats, form: Form) -> Floats:

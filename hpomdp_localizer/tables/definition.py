@@ -48,6 +48,8 @@ class Definition:
             object.__setattr__(self, "start", Table.uniform(size))
         if len(self.levels) != depth or len({WHOLE_MODEL, *self.levels}) <= depth:
             raise HpomdpError(f"the {depth} levels need different names, none {WHOLE_MODEL!r}")
+        if len(set(self.actions)) < len(self.actions):
+            raise HpomdpError("the actions need different names")
         if self.start.shape != (size,):
             raise HpomdpError(f"the start distribution must be over {size} leaves")
         if not 0 <= self.carried_off < 1:
@@ -109,7 +111,7 @@ class Definition:
         densities = {sensor: self.tree.densities(sensor) for sensor in self.sensors}
         for sensor, used in densities.items():
             for leaf in np.flatnonzero((used < 0) | (used >= len(self.sensors[sensor]))):
-                raise HpomdpError(f"{self.states[leaf]} has no density for sensor {sensor!r}")
+                raise HpomdpError(f"{self.states[leaf]!r} has no density for sensor {sensor!r}")
         return densities
 
     @cached_property

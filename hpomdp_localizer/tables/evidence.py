@@ -56,7 +56,27 @@ class Encoder:
         allowed = self._within(length, within or {})
         into = np.append(NO_MOVE, taken[: length - 1])
         gates = self._gates(length, finished) if finished else None
-        return TableSteps(into, readings, gates, direct, allowed, ending if complete else ())
+        used = ["actions", *map(_readings_of, readings)]
+        if finished:
+            used.append("levels")
+        if allowed or direct is not None:
+            used.append("leaves")
+        legend = {what: self._legend[what] for what in used}
+        return TableSteps(
+            into, readings, gates, direct, allowed, ending if complete else (), legend
+        )
+
+    def check(self, steps: TableSteps) -> None:
+        """Refuse steps that another model encoded, if their numbers mean something else here."""
+        for what, meaning in steps.legend.items():
+            if meaning != self._legend.get(what):
+                raise HpomdpError(f"these steps were made for a model with other {what}")
+
+    @cached_property
+    def _legend(self) -> dict[str, object]:
+        leaves = self._tree.paths, self._tree.n_headings
+        domains = {_readings_of(name): sensor.domain for name, sensor in self._sensors.items()}
+        return {"actions": self._actions, "levels": self._levels, "leaves": leaves, **domains}
 
     def step(self, action: Action, observation: Any, likelihoods: ArrayLike | None) -> TableSteps:
         """See `Model.step`."""
@@ -81,6 +101,8 @@ class Encoder:
             if len(self._actions) > 1 and length > 1:
                 raise HpomdpError(f"this model needs actions: {', '.join(self._actions)}")
             return np.zeros(length - 1, np.int64)
+        if isinstance(actions, str) and actions in self._actions:
+            raise HpomdpError(f"give a list of actions, one a step, not {actions!r} alone")
         if len(actions) not in (length - 1, length):
             raise HpomdpError(f"{length} steps need {length - 1} actions, not {len(actions)}")
         return np.array([self.action(action) for action in actions], np.int64)
@@ -126,8 +148,8 @@ class Encoder:
     def _within(self, length: int, within: Mapping[int, str | Sequence[str]]) -> dict[int, Mask]:
         leaves = cache(self._leaves)  # so that the steps in one place share its mask
         return {
-            _step(step, length): leaves(places) if isinstance(places, str) else leaves(*places)
-            for step, places in within.items()
+            step: leaves(places) if isinstance(places, str) else leaves(*places)
+            for step, places in _by_step(within, length).items()
         }
 
     def _leaves(self, *places: str) -> Mask:
@@ -146,13 +168,21 @@ class Encoder:
             if level not in names:
                 raise HpomdpError(unknown("level", level, names))
             below = RESTART + names.index(level) + 1
-            for step, flag in flags.items():
-                gate = gates[_step(step, length - 1) + 1]
+            for step, flag in _by_step(flags, length - 1).items():
+                gate = gates[step + 1]
                 gate[:] = (gate[0], min(gate[1], below)) if flag else (max(gate[0], below), gate[1])
         return gates
 
 
-def _step(step: int, count: int) -> int:
-    if not -count <= step < count:
-        raise HpomdpError(f"evidence is given for step {step}, but must be for 0 to {count - 1}")
-    return step % count
+def _readings_of(sensor: str) -> str:
+    return f"readings of sensor {sensor!r}"
+
+
+def _by_step(evidence: Mapping[int, Any], count: int) -> dict[int, Any]:
+    """The same evidence, with steps that count from the end renumbered."""
+    if not isinstance(evidence, Mapping):
+        raise HpomdpError("give `within`, and each level of `finished`, as a mapping from steps")
+    for step in evidence:
+        if not (isinstance(step, int | np.integer) and -count <= step < count):
+            raise HpomdpError(f"evidence is given for step {step!r}, not one of 0 to {count - 1}")
+    return {step % count: value for step, value in evidence.items()}

@@ -40,7 +40,7 @@ PRIOR_WEIGHT = 0.1  # enough that what one data set lacks stays possible in the 
 class Model(Definition):
     """Inference, sampling and learning.
 
-    The methods that take `observations, actions, **evidence` take what `steps` does, or its result.
+    The methods that take `observations, actions, **evidence` take what `steps` does.
     """
 
     @classmethod
@@ -66,9 +66,8 @@ class Model(Definition):
             actions = [str(number) for number in range(len(matrices))]
         names = tuple(map(str, numbers.tolist() if states is None else states))
         emits = dict.fromkeys(sensors, numbers)
-        root = SubModel(
-            names, Table.from_dense(matrices), emits=emits, poses=poses, spreads=spreads
-        )
+        horizontal = Table.from_dense(matrices)
+        root = SubModel(names, horizontal, emits=emits, poses=poses, spreads=spreads)
         first = UNSET if start is None else Table.from_dense(start)
         return cls(root, sensors, tuple(actions), first, levels=("state",))
 
@@ -81,7 +80,8 @@ class Model(Definition):
 
         Args:
             observations: The sensor's value at each step, or a mapping from sensors to theirs.
-                None and NaN are missing readings.
+                None and NaN are missing readings. A `Sample`, or a result of this method, stands
+                for the actions too.
             actions: What the robot did after each step but the last; None for not moving at all.
             within: `{step: place or places}` that the robot is known to be in.
             finished: `{level: {step: bool}}`, whether the state at that level ended after the step.
@@ -89,9 +89,15 @@ class Model(Definition):
                 `actions` has one, and otherwise by any.
             likelihoods: (steps, leaves) P(any further evidence | leaf).
         """
-        if isinstance(observations, TableSteps) and actions is None and not evidence:
-            return observations
-        return self._encoder.sequence(observations, actions, **evidence)
+        if isinstance(observations, Sample):
+            taken = observations.actions if actions is None else actions
+            return self._encoder.sequence(observations.observations, taken, **evidence)
+        if not isinstance(observations, TableSteps):
+            return self._encoder.sequence(observations, actions, **evidence)
+        if actions is not None or evidence:
+            raise HpomdpError("encoded steps take no more actions or evidence: give all to `steps`")
+        self._encoder.check(observations)
+        return observations
 
     def step(
         self, action: Action, observation: Any = None, likelihoods: ArrayLike | None = None
@@ -114,8 +120,13 @@ class Model(Definition):
         """P(leaf | evidence so far) at each step. To save memory, keep levels `down_to` one."""
         return self._filter(None, self.steps(observations, actions, **evidence), down_to)
 
-    def predict(self, belief: ArrayLike, actions: Sequence[Action] | int = 1) -> Beliefs:
-        """P(leaf) after each of `actions`, or of so many steps, from a (leaves,) belief."""
+    def predict(self, belief: ArrayLike | Beliefs, actions: Sequence[Action] | int = 1) -> Beliefs:
+        """P(leaf) after each of `actions`, or of so many steps, from a (leaves,) belief.
+
+        Of `Beliefs`, it starts from the last.
+        """
+        if isinstance(belief, Beliefs):
+            belief = belief.leaves[-1]
         belief = np.asarray(belief, float)
         if belief.shape != (self.n_states,) or belief.min() < 0 or not 0 < belief.sum() < np.inf:
             raise HpomdpError(f"a belief is a probability for each of the {self.n_states} leaves")
@@ -202,9 +213,7 @@ class Model(Definition):
             raise HpomdpError("fit takes a list of sequences; put a single one in brackets")
         if prior is None and not self.log_prior:
             prior = PRIOR_WEIGHT
-        encoded = [
-            self.steps(*s[:2]) if isinstance(s, Sample) else self.steps(s) for s in sequences
-        ]
+        encoded = [self.steps(sequence) for sequence in sequences]
         return em.fit(self if prior is None else self.with_prior(prior), encoded, **options)
 
     def with_prior(self, weight: float) -> Model:
@@ -216,7 +225,7 @@ class Model(Definition):
 
     def expect(self, steps: TableSteps) -> tuple[TableCounts, float]:
         """The E-step for one sequence: its expected counts and its log-likelihood."""
-        return expected_counts(self.operator, steps)
+        return expected_counts(self.operator, self.steps(steps))
 
     def table_counts(self, counts: TableCounts) -> dict[Table, Floats]:
         """The expected count of each stored entry of each table, and of `start`."""
@@ -228,9 +237,8 @@ class Model(Definition):
         """The M-step."""
         by_table = self.table_counts(counts)
         learned = {name: self.sensors[name].maximize(seen) for name, seen in counts.sensors.items()}
-        return self._revalued(
-            lambda table: table.maximize(by_table[table]), {**self.sensors, **learned}
-        )
+        sensors = {**self.sensors, **learned}
+        return self._revalued(lambda table: table.maximize(by_table[table]), sensors)
 
     def _revalued(self, change: Callable[[Table], Table], sensors: Mapping[str, Emission]) -> Model:
         """A model of the same shape, which need not be unfolded and wired again."""

@@ -112,10 +112,8 @@ class TableOperator:
         posteriors = np.empty((len(steps) + 1, network.n_leaves))
         posteriors[-1] = block.beliefs[-1] if after is None else after
         nodes, pulled = block.scratch
-        flows, stage_flows = (
-            np.zeros_like(self.weights),
-            np.zeros((len(steps), network.descent + 1)),
-        )
+        flows = np.zeros_like(self.weights)
+        stage_flows = np.zeros((len(steps), network.descent + 1))
         matrices = self._matrices if dense else _NO_MATRICES
         moves = self._moves(block.before, steps)
         kernels.backward(nodes, *moves, matrices, posteriors, pulled, flows, stage_flows)
@@ -174,10 +172,8 @@ class TableOperator:
         """Each leaf's column, and (steps, columns) log P(evidence | leaf)."""
         structure, terms = self._structure, []
         for sensor, readings in steps.readings.items():
-            term, used = (
-                self._sensors[sensor].log_likelihoods(readings),
-                structure.look_densities[sensor],
-            )
+            term = self._sensors[sensor].log_likelihoods(readings)
+            used = structure.look_densities[sensor]
             terms.append(term if _is_identity(used, term.shape[1]) else term.take(used, axis=1))
         logs = sum(terms[1:], terms[0]) if terms else np.zeros((len(steps), structure.n_looks))
         if steps.likelihoods is None and not steps.within and not steps.ending:
@@ -198,11 +194,8 @@ class TableOperator:
 
     def _count_evidence(self, counts: TableCounts, steps: TableSteps, posteriors: Floats) -> None:
         for sensor, readings in steps.readings.items():
-            emission, used, weights = (
-                self._sensors[sensor],
-                self._structure.densities[sensor],
-                posteriors,
-            )
+            emission, used = self._sensors[sensor], self._structure.densities[sensor]
+            weights = posteriors
             if not _is_identity(used, len(emission)):
                 weights = np.zeros((len(steps), len(emission)))
                 kernels.pool(posteriors, used, weights)
@@ -210,9 +203,8 @@ class TableOperator:
         if steps.ending:
             chances = self._ending_chances(steps.ending)
             shares = posteriors[-1] * chances / np.maximum(chances.sum(axis=0), kernels.TINY)
-            np.add.at(
-                counts.parameters, self._structure.endings[list(steps.ending)], shares[..., None]
-            )
+            exits = self._structure.endings[list(steps.ending)]
+            np.add.at(counts.parameters, exits, shares[..., None])
 
 
 def _is_identity(positions: Ints, size: int) -> bool:

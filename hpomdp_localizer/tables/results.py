@@ -43,7 +43,8 @@ class Beliefs:
     @property
     def headings(self) -> Floats:
         """(steps, headings) the probability of each heading."""
-        return self.leaves.reshape(len(self.leaves), -1, self._tree.n_headings).sum(axis=1)
+        shape = len(self.leaves), len(self._tree.cells), self._tree.n_headings
+        return self.leaves.reshape(shape).sum(axis=1)
 
     def probability(self, place: str) -> Floats:
         """(steps,) the probability of the state with this path, or of all whose paths end so."""
@@ -76,7 +77,7 @@ class StatePath(NamedTuple):
 
 
 class Sample(NamedTuple):
-    """A sequence drawn from a model. Its first two fields are what inference takes."""
+    """A sequence drawn from a model. Inference and learning take it as it is."""
 
     observations: Any  # the one sensor's values, or a mapping of each sensor's
     actions: list[str | None] | None  # (steps - 1,); None if the model has no actions

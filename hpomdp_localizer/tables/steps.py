@@ -21,9 +21,9 @@ class TableSteps:
     gates: Ints | None = None  # (steps, 2) the stages, as a range, in which each action may cross
     likelihoods: Floats | None = None  # (steps, leaves) of any further evidence
     within: Mapping[int, Mask] = field(default_factory=dict)  # by step, the leaves allowed
-    ending: tuple[
-        int, ...
-    ] = ()  # if all levels finish after the last step: by one of these actions
+    ending: tuple[int, ...] = ()  # the actions by which all levels may finish after the last step
+    # What its numbers stand for, such as "actions": their names. A model must agree to take it.
+    legend: Mapping[str, object] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.actions)
@@ -37,4 +37,5 @@ class TableSteps:
             None if self.likelihoods is None else self.likelihoods[span],
             {step - start: mask for step, mask in self.within.items() if start <= step < stop},
             self.ending if stop == len(self) else (),
+            self.legend,
         )

@@ -74,11 +74,8 @@ class SubModel:
     def __post_init__(self) -> None:
         count = len(self.states)
         object.__setattr__(self, "states", tuple(self.states))
-        if (
-            not count
-            or len(set(self.states)) < count
-            or any("/" in s or not s for s in self.states)
-        ):
+        sound = {name for name in self.states if name and "/" not in name}
+        if not count or len(sound) < count:
             raise HpomdpError("a sub-model needs states with different names, and no '/' in them")
         if self.exit is UNSET:
             object.__setattr__(self, "exit", exit_table(np.zeros((1, count))))
@@ -92,11 +89,8 @@ class SubModel:
 
     def _check_shapes(self) -> None:
         count = len(self.states)
-        for name, shape in (
-            ("horizontal", (count, count)),
-            ("exit", (count, 2)),
-            ("entry", (count,)),
-        ):
+        shapes = {"horizontal": (count, count), "exit": (count, 2), "entry": (count,)}
+        for name, shape in shapes.items():
             if getattr(self, name).shape[1:] != shape:
                 raise HpomdpError(f"the {name} table needs the shape {shape} for each action")
         sized = [(door.table, len(door.arrivals)) for door in self.doors]

@@ -127,9 +127,8 @@ class Table:
         prior = self.prior
         if isinstance(prior, Dirichlet):
             prior = Dirichlet(prior.pseudo_counts[kept])
-        return Table(
-            self.shape, self.rows[kept], self.columns[kept], probabilities, self.fixed, prior
-        )
+        rows, columns = self.rows[kept], self.columns[kept]
+        return Table(self.shape, rows, columns, probabilities, self.fixed, prior)
 
 
 CERTAIN = Table.from_dense([1.0])

@@ -52,11 +52,61 @@ def test_a_reading_far_from_every_reachable_state_keeps_its_exact_likelihood():
         (("a",), {"within": {3: "corridor_1"}}, "step 3"),
         (("ab", ["right"]), {"finished": {"floor": {0: True}}}, "unknown level 'floor'"),
         ((None,), {"likelihoods": [[np.nan] * 5]}, "finite"),
+        ((5,), {}, "a symbol for each step"),
+        (("ab", "right"), {}, "a list of actions"),
+        (("a",), {"within": ["corridor_1"]}, "mapping from steps"),
+        (("a",), {"within": {"0": "corridor_1"}}, "step '0'"),
     ],
 )
 def test_a_wrong_sequence_is_explained(model, arguments, evidence, message):
     with pytest.raises(HpomdpError, match=message):
         model.log_likelihood(*arguments, **evidence)
+
+
+PLAIN = "actions: [go, stop]\nsensors: {s: {symbols: [x, y], default: any}}\nstates: [a, b]"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "evidence", "difference"),
+    [
+        ("go, stop", "stop, go", {}, "actions"),
+        ("x, y", "y, x", {}, "readings of sensor 's'"),
+        ("{s:", "{t:", {}, "readings of sensor 's'"),
+        ("[a, b]", "{a: {model: {states: [b]}}}", {"finished": {"cell": {0: False}}}, "levels"),
+        ("a, b", "b, a", {"within": {0: "a"}}, "leaves"),
+        ("a, b", "a, b, c", {"likelihoods": np.ones((2, 2))}, "leaves"),
+    ],
+)
+def test_steps_that_mean_something_else_to_another_model_are_refused(
+    tmp_path, old, new, evidence, difference
+):
+    steps = written(tmp_path, PLAIN).steps("xy", ["go"], **evidence)
+    with pytest.raises(HpomdpError, match=f"other {difference}"):
+        written(tmp_path, PLAIN.replace(old, new)).log_likelihood(steps[:])
+
+
+def test_steps_serve_a_model_with_other_states_if_they_name_none(tmp_path):
+    steps = written(tmp_path, PLAIN).steps("xy", ["go"])
+    other = written(tmp_path, PLAIN.replace("a, b", "a, b, c"))
+    assert other.log_likelihood(steps) == pytest.approx(np.log(0.25))
+    with pytest.raises(HpomdpError, match="no more actions or evidence"):
+        other.log_likelihood(steps, complete=True)
+
+
+def test_inference_takes_a_sample_and_prediction_takes_its_result(model):
+    drive = model.sample(9, seed=0)
+    assert model.log_likelihood(drive) == model.log_likelihood(drive.observations, drive.actions)
+    beliefs = model.filter(drive)
+    expected = beliefs.leaves[-1] @ model.flattened()[0]
+    assert model.predict(beliefs, ["left"]).leaves[0] == pytest.approx(expected)
+    assert model.predict(beliefs, []).headings.shape == (0, 1)
+
+
+def test_a_model_from_arrays_is_checked():
+    with pytest.raises(HpomdpError, match="actions need different names"):
+        Model.flat([np.eye(2)] * 2, actions=["go", "go"])
+    with pytest.raises(HpomdpError, match="symmetric"):
+        Gaussian([[0.0, 0.0]], [[1.0, 0.5], [0.0, 1.0]], "tied")
 
 
 def test_samples_follow_the_enumerated_distribution():
@@ -72,9 +122,8 @@ def test_samples_follow_the_enumerated_distribution():
     samples = [model.sample(3, ["go", "turn"], seed=rng) for _ in range(600)]
     for depth, level in enumerate(model.levels):
         chance = sum(path.probability for path in paths if path.depths[1] <= depth)
-        assert np.mean([one.finished[level][1] for one in samples]) == pytest.approx(
-            chance, abs=0.08
-        )
+        share = np.mean([one.finished[level][1] for one in samples])
+        assert share == pytest.approx(chance, abs=0.08)
 
 
 def test_a_controller_sees_each_observation_and_chooses_the_next_action(model):
@@ -86,9 +135,8 @@ def test_a_controller_sees_each_observation_and_chooses_the_next_action(model):
 
 
 def test_a_seed_repeats_a_sample(model):
-    assert (
-        model.sample(50, seed=1)[:3] == model.sample(50, seed=1)[:3] != model.sample(50, seed=2)[:3]
-    )
+    first, again, other = (model.sample(50, seed=seed).states for seed in (1, 1, 2))
+    assert first == again != other
 
 
 def test_a_model_with_no_actions_predicts_a_number_of_steps():

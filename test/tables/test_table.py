@@ -21,5 +21,5 @@ def test_rows_that_are_no_distributions_are_refused(rows):
 
 
 def test_a_state_with_no_density_is_named():
-    with pytest.raises(HpomdpError, match="1 has no density for sensor 'observation'"):
+    with pytest.raises(HpomdpError, match="'1' has no density for sensor 'observation'"):
         Model.flat(np.eye(2), Categorical(("a",), [[1.0]])).log_likelihood("a")

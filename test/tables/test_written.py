@@ -133,9 +133,8 @@ def test_the_short_form_moves_along_and_between_corridors(tmp_path):
         ("hall/4", "up", "store/1"),
         ("store/1", "down", "hall/4"),
     ]:
-        assert (move(model, old, action, new), move(model, old, action, old)) == pytest.approx(
-            (0.8, 0.2)
-        )
+        assert move(model, old, action, new) == pytest.approx(0.8)
+        assert move(model, old, action, old) == pytest.approx(0.2)
     for cell, action in ("hall/1", "left"), ("hall/3", "up"), ("lab/2", "up"), ("shed/1", "right"):
         assert move(model, cell, action, cell) == pytest.approx(1)
     where = dict(zip(model.states, model.poses[:, :2].tolist(), strict=True))
@@ -159,6 +158,12 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
     path = tmp_path / "model.yaml"
     path.write_bytes(b"\xef\xbb\xbfStates: [a, b]\r\n\r\nHORIZONTAL:\r\n  a: {b: '1'}\r\n")
     assert load_model(path).root.horizontal.dense().tolist() == [[[0, 1], [0, 1]]]
+
+
+def test_load_model_opens_a_building_of_written_floors(tmp_path):
+    (tmp_path / "floor.yaml").write_text("corridors: {hall: 2}")
+    model = written(tmp_path, "floors: {low: {map: floor.yaml}, high: {map: floor.yaml}}")
+    assert model.states == ["low/hall/1", "low/hall/2", "high/hall/1", "high/hall/2"]
 
 
 TWO = "states: {hall: {model: {states: [near, far]}}, dock: }\n"
@@ -214,7 +219,9 @@ CHAIN = "".join(f"\n  m{n}: {{like: m{n + 1}}}" for n in range(500))
             "states: [a]\nmodels: {unused: {states: [b, b]}}",
             "unused.states: the state 'b' is given twice",
         ),
-        ("states: [a/b]", "cannot be the name of a state"),
+        ("states: [a/b]", "no state can be named 'a/b'"),
+        ("states: [a]\ncorridors: {b: 2}", "`states` or `corridors`, not both"),
+        ("states: {a: {model: {states: [b]}, emits: x}}", "states.a: only a cell emits"),
         ("states: []", "at least one"),
         ("actions: [go]", "needs `states` or `corridors`"),
         ("- a list", "expected lines of"),

@@ -63,10 +63,13 @@ class Parts:
         return self._built[name]
 
     def _read(self, field: Field, other_keys: tuple[str, ...] = ()) -> SubModel:
-        form = next((form for form in _FORM_KEYS if form in field), None)
-        if form is None:
+        forms = [form for form in _FORM_KEYS if form in field]
+        if len(forms) > 1:
+            raise field.error(f"a model has `{forms[0]}` or `{forms[1]}`, not both")
+        if not forms:
             field.allow(*sum(_FORM_KEYS.values(), ()), "fixed", *other_keys)
             raise field.error("a model needs `states` or `corridors`")
+        (form,) = forms
         field.allow(*_FORM_KEYS[form], "fixed", *other_keys)
         self._nesting += 1
         if self._nesting > 2 * MAX_DEPTH:
@@ -88,13 +91,13 @@ class Parts:
         states = {name: Field({}, field.file, f"{written.key}.{name}") for name in names}
         if isinstance(written.value, dict):
             states |= {name: s for name, s in written.entries().items() if s.value is not None}
-        for state in states.values():
-            state.allow(
-                "model" if "model" in state else "emits", "pose", "spread", "elevation", "model"
-            )
-        children = {
-            name: self._called(s.get("model")) for name, s in states.items() if "model" in s
-        }
+        children = {}
+        for name, state in states.items():
+            state.allow("model", "emits", "pose", "spread", "elevation")
+            if "model" in state and "emits" in state:
+                raise state.error("only a cell emits, and this state calls a `model`")
+            if "model" in state:
+                children[name] = self._called(state.get("model"))
         emits = [
             {} if name in children else self._sensors.of_state(state.get("emits", None))
             for name, state in states.items()
@@ -128,7 +131,7 @@ class Parts:
             with field.get("emits").blamed():
                 is_leaf = part.callee(path) is None
             if not is_leaf:
-                raise emits.error("only a leaf emits")
+                raise emits.error("only a cell emits")
             part = _emitting(part, path, self._sensors.named(emits))
         return part
 

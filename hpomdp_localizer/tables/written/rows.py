@@ -26,7 +26,7 @@ def read_names(field: Field, kind: str, reserved: str = "") -> dict[str, int]:
         if name in names:
             raise field.error(f"the {kind} {name!r} is given twice")
         if "/" in name or name in ("", reserved):
-            raise field.error(f"{name!r} cannot be the name of a {kind}")
+            raise field.error(f"no {kind} can be named {name!r}")
         names[name] = len(names)
     return names
 
