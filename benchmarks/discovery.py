@@ -212,10 +212,7 @@ def validated(sequences, labels, folds, used, **settings):
 def classes(folder):
     heading("Data", "Settings", "Validation", "Method", "Test", "Mean states", "CPU s")
     keys = "features", "emission", "variance_floor"
-    grid = [
-        dict(zip(keys, v, strict=True))
-        for v in product(FEATURES, ["diagonal", "full"], [0.1])
-    ]
+    grid = [dict(zip(keys, v, strict=True)) for v in product(FEATURES, ["diagonal", "full"], [0.1])]
     for name, folds in ("japanese_vowels", (6, 6)), ("auslan", (8, 1)):
         training, test = load(folder, name)
         scores = [validated(*training, *folds, **settings) for settings in grid]
