@@ -26,6 +26,15 @@ _PLAIN_VALUES = {
 }
 
 
+class _Spelled(float):
+    """A number that may be meant as a name, and so prints as typed: room 2.10 is not room 2.1."""
+
+    spelling: str
+
+    def __str__(self) -> str:
+        return self.spelling
+
+
 class _Loader(yaml.CSafeLoader):
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
 
@@ -41,7 +50,13 @@ class _Loader(yaml.CSafeLoader):
                     key.tag = self.DEFAULT_SCALAR_TAG
         return super().construct_mapping(node, deep)
 
+    def construct_spelled(self, node: yaml.ScalarNode) -> float:
+        number = _Spelled(self.construct_yaml_float(node))
+        number.spelling = node.value
+        return number
 
+
+_Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_spelled)
 for _kind, _pattern in _PLAIN_VALUES.items():
     _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_kind}", re.compile(f"({_pattern})$"), None)
 

@@ -166,6 +166,12 @@ def test_load_model_opens_a_building_of_written_floors(tmp_path):
     assert model.states == ["low/hall/1", "low/hall/2", "high/hall/1", "high/hall/2"]
 
 
+def test_a_name_that_looks_like_a_number_stays_as_typed(tmp_path):
+    model = written(tmp_path, "states: [2.1, 2.10]\nhorizontal: {2.1: 2.10}")
+    assert model.states == ["2.1", "2.10"]
+    assert model.root.horizontal.dense().tolist() == [[[0, 1], [0, 1]]]
+
+
 TWO = "states: {hall: {model: {states: [near, far]}}, dock: }\n"
 GAUSSIAN = "states: [a]\nsensors: {s: {channels: 2, %s}}"
 DOUBLING = "".join(
