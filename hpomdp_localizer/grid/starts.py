@@ -7,23 +7,22 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.geometry import Pose, checked_covariance
 from hpomdp_localizer.grid.lattice import CELL_SIZE, HEADING_STEP, HEADINGS, WINDOW
 from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.grid.steps import GridBelief
 
-DEVIATIONS = (0.1, 0.1, 0.05)  # of a pose that is given with no covariance
+VARIANCES = (0.1**2, 0.1**2, 0.05**2)  # in x, y and yaw, of a pose that is given with no covariance
 WIDEST = 5.0  # metres of deviation; a vaguer pose is cut down to this
 TAILS = 4.0  # deviations
 
 
-def start_on(model: GridModel, anywhere: GridBelief, floor: str) -> GridBelief:
-    """Every leaf of one floor, evenly."""
+def start_on(model: GridModel, anywhere: GridBelief, floor: str, trust: float) -> GridBelief:
+    """Every leaf of one floor evenly, with `1 - trust` of the probability `anywhere`."""
     assert anywhere.spread is not None
-    model.building.floor_index(floor)
-    spread = anywhere.spread * (model.hierarchy.parents == model.hierarchy.index[floor])
-    return anywhere._replace(spread=spread / spread.sum())
+    model.building.floor_index(floor)  # refuses an unknown name
+    on_it = anywhere.spread * (model.hierarchy.parents == model.hierarchy.index[floor])
+    return anywhere._replace(spread=trust * on_it / on_it.sum() + (1 - trust) * anywhere.spread)
 
 
 def start_near(
@@ -38,13 +37,9 @@ def start_near(
 
     With no `floor`, the pose is taken on every floor. One that lies on no floor says nothing.
     """
-    spread = (
-        np.diag(np.square(DEVIATIONS)) if covariance is None else checked_covariance(covariance)
-    )
-    if not 0 <= trust <= 1:
-        raise HpomdpError(f"trust is a probability, not {trust}")
-    metres = min(math.sqrt(max(spread[0, 0], spread[1, 1]) + (WINDOW * CELL_SIZE) ** 2), WIDEST)
-    radians = math.sqrt(spread[2, 2] + (WINDOW * HEADING_STEP) ** 2)
+    xx, yy, tt = VARIANCES if covariance is None else checked_covariance(covariance).diagonal()
+    metres = min(math.sqrt(max(xx, yy) + (WINDOW * CELL_SIZE) ** 2), WIDEST)
+    radians = math.sqrt(tt + (WINDOW * HEADING_STEP) ** 2)
 
     building, lattice = model.building, model.lattice
     leaves, weights = [], []

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.grid.modes import Mode
+from hpomdp_localizer.grid.view import View
 from hpomdp_localizer.robot.estimate import Estimate, Hypothesis
 from hpomdp_localizer.robot.pacing import IDLE, Tick
 from hpomdp_localizer.robot.tracking import Track
-from hpomdp_localizer.robot.trust import Trust, Verdict
+from hpomdp_localizer.robot.trust import WORST_VIEW, Trust, Verdict
 
 HELD = 0.8  # the share of the belief from which a mode is more than the first among rivals
 
@@ -24,6 +25,7 @@ class Estimator:
         self._model = model
         self._track = Track(model, leader)
         self._tick = IDLE
+        self._last_fit = 0.0  # of the last step that had a view
 
     @property
     def floor(self) -> int:
@@ -46,8 +48,18 @@ class Estimator:
                 standing=view is not None and tick.standing,
             )
             self.trust = self.trust.after(self.verdict)
+            self._last_fit = self.verdict.fit if view else self._last_fit
         confidence = self.trust.confidence(track.mode.probability)
         return Estimate(pose, covariance, place, confidence, self.trust.localized)
+
+    def should_weigh(self, glance: View) -> bool:
+        """Whether a standing robot's changed view says more than that people are passing.
+
+        It does if it does not fit at all, as after a carry, or if the last view did not.
+        """
+        if self.trust.log_odds < 0 or self._last_fit <= WORST_VIEW:
+            return True
+        return self._track.fit_log_odds(glance, self.trust.localized) <= WORST_VIEW
 
     def hypotheses(self, modes: Sequence[Mode]) -> list[Hypothesis]:
         """Each of `modes`, moved on to the last tick and fitted to its scan."""

@@ -29,8 +29,6 @@ from hpomdp_localizer.robot.pacing import IDLE, Pacer, Tick
 from hpomdp_localizer.robot.rays import Scans
 from hpomdp_localizer.robot.smoothing import compact, smoothed_estimates
 
-SECOND_LOOK = 0.15  # of a view
-
 logger = logging.getLogger(__name__)
 
 
@@ -67,15 +65,16 @@ class Localizer:
     ) -> None:
         """Forget everything. The robot is near `pose` with probability `trust`, else anywhere.
 
-        With no `floor`, the pose is tried on each. With no `pose`, it is anywhere on `floor`.
+        With no `floor`, the pose is tried on each. With no `pose`, all of `floor` stands for it.
         """
+        if not 0 <= trust <= 1:
+            raise HpomdpError(f"trust is a probability, not {trust}")
         belief = self._operator.start
-        if pose is None and floor is not None:
-            belief = start_on(self.model, belief, floor)
-        elif pose is not None:
-            belief = start_near(
-                self.model, belief, checked_pose(pose, "the pose"), covariance, floor, trust
-            )
+        if pose is not None:
+            centre = checked_pose(pose, "the pose")
+            belief = start_near(self.model, belief, centre, covariance, floor, trust)
+        elif floor is not None:
+            belief = start_on(self.model, belief, floor, trust)
         self._filter = Filter(self._operator, belief)
         self._pacer = Pacer(self.model)
         self._estimator = Estimator(self.model, self._leader())
@@ -132,9 +131,8 @@ class Localizer:
     def place_at(self, x: float, y: float, floor: str | None = None) -> str | None:
         """The path of the place at a point of a floor's map, by default the robot's floor."""
         building = self.model.building
-        found = building.floors[
-            self._estimator.floor if floor is None else building.floor_index(floor)
-        ]
+        number = self._estimator.floor if floor is None else building.floor_index(floor)
+        found = building.floors[number]
         place = found.place_at(x, y)
         return place and f"{found.name}/{place}"
 
@@ -180,9 +178,10 @@ class Localizer:
 
     def _take(self, tick: Tick) -> Estimate:
         if tick.step is None:
-            if tick.standing and tick.changed > SECOND_LOOK and self._estimator.trust.log_odds < 0:
-                self.refresh()  # the last view fitted nowhere; this one is a little different
-            return self._estimator.update(tick)
+            estimate = self._estimator.update(tick)
+            if tick.glance and self._estimator.should_weigh(tick.glance):
+                self.refresh()
+            return estimate
         self._filter.advance([tick.step])
         belief = self._belief
         if tick.step.cue is not None and belief.spread is not None and belief.spread.sum() > 0.5:

@@ -39,18 +39,15 @@ def test_a_floor_with_the_same_outer_walls_is_not_localized_in_its_own_rooms():
 
 @pytest.mark.parametrize("nearest", [0.2, 0.7])
 def test_stays_localized_with_a_third_of_the_beams_blocked(nearest):
-    simulator, localizer = (
-        Simulator(office().building, (4.0, 5.0, 0.0), period=0.2),
-        Localizer(office()),
-    )
+    simulator = Simulator(office().building, (4.0, 5.0, 0.0), period=0.2)
+    localizer = Localizer(office())
     follow(localizer, simulator.go_to(7, 5))
     rng = np.random.default_rng(0)
-    for shot in simulator.wander(20):
+    for shot in [*simulator.wander(20), *parked(simulator, 50)]:
         ranges = np.array(shot.scan.ranges)
         for start in rng.choice(18, 6, replace=False) * 20:
-            ranges[start : start + 20] = rng.uniform(nearest, 0.8) * min(
-                ranges[start : start + 20].min(), 6
-            )
+            blocked = ranges[start : start + 20]
+            blocked[:] = rng.uniform(nearest, 0.8) * min(blocked.min(), 6)
         estimate = localizer.update(shot.odometry, replace(shot.scan, ranges=ranges))
         assert estimate.localized
         assert metres_off(shot, estimate) < 0.15
@@ -63,9 +60,8 @@ def test_twin_corridors_stay_even_and_the_pose_is_in_one_of_them(apart):
     for shot, estimate in follow(localizer, [*simulator.go_to(15, 1.1), *simulator.go_to(2, 1.1)]):
         assert not estimate.localized
         assert min(abs(estimate.pose.y - shot.pose.y - shift) for shift in (0, apart)) < 0.05
-    assert [hypothesis.probability for hypothesis in localizer.hypotheses(2)] == pytest.approx(
-        [0.5, 0.5], abs=0.15
-    )
+    shares = [hypothesis.probability for hypothesis in localizer.hypotheses(2)]
+    assert shares == pytest.approx([0.5, 0.5], abs=0.15)
 
 
 def test_a_corridor_longer_than_the_lidar_reaches_has_a_long_covariance():
@@ -113,12 +109,16 @@ def test_a_cue_before_the_first_scan_counts():
     assert localizer.place_belief()["first"] == pytest.approx(0.9, abs=0.01)
 
 
-def test_a_lift_ride_opens_the_floors_and_a_floor_hint_settles_them():
+@pytest.mark.parametrize("tremble", [0.0, 0.002])  # metres and radians
+def test_a_lift_ride_opens_the_floors_and_a_floor_hint_settles_them(tremble):
     model = identical_floors()
     simulator, localizer = Simulator(model.building, (4.0, 1.0, 2.0)), Localizer(model)
     localizer.reset(simulator.pose, floor="ground")
     assert follow(localizer, simulator.go_to(3, 1))[-1][1].localized
-    assert not follow(localizer, simulator.take_lift(1))[-1][1].localized
+    rng = np.random.default_rng(0)
+    for shot in simulator.take_lift(1):
+        estimate = localizer.update(rng.normal(shot.odometry, tremble), shot.scan)
+    assert not estimate.localized
     assert min(localizer.place_belief()[floor] for floor in ("ground", "first")) > 0.05
     localizer.cue({"first": 1.0})
     shot, estimate = follow(localizer, simulator.go_to(4, 1))[-1]
@@ -152,3 +152,19 @@ def test_a_known_floor_with_no_pose_tells_identical_floors_apart():
     localizer.reset(floor="first")
     [(_, estimate)] = follow(localizer, [Simulator(model.building, (4.0, 1.0, 2.0)).frame()])
     assert (estimate.floor, estimate.localized) == ("first", True)
+
+
+def test_a_floor_that_is_half_trusted_leaves_half_anywhere():
+    localizer = Localizer(identical_floors())
+    localizer.reset(floor="first", trust=0.5)
+    assert localizer.place_belief()["first"] == pytest.approx(0.75)
+
+
+def test_a_parked_robot_notices_a_carry_that_leaves_half_of_its_view_alike():
+    simulator, localizer = Simulator(office().building, (21.0, 8.0, 0.0)), Localizer(office())
+    assert follow(localizer, parked(simulator, 1))[-1][1].localized
+    scan = simulator.scan()
+    elsewhere = replace(scan, ranges=scan.ranges + np.where(np.arange(360) < 160, 1.0, 0.0))
+    estimates = [localizer.update(simulator.odometry, elsewhere) for _ in range(2)]
+    assert not estimates[-1].localized
+    assert follow(localizer, parked(simulator, 2))[-1][1].localized
