@@ -65,7 +65,10 @@ def checked_pose(values: Sequence[float], what: str) -> Pose:
 
 def checked_covariance(values: ArrayLike) -> Floats:
     """A user's (3, 3) covariance of x, y and yaw."""
-    covariance = np.asarray(values, float)
+    try:
+        covariance = np.asarray(values, float)
+    except (TypeError, ValueError) as error:
+        raise HpomdpError("a pose's covariance must be 3 x 3 numbers") from error
     sound = covariance.shape == (3, 3) and np.isfinite(covariance).all()
     if not sound or (np.diag(covariance) < 0).any():
         raise HpomdpError("a pose's covariance must be 3 x 3, finite, and not negative")

@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 
 import numpy as np
 
@@ -17,7 +18,7 @@ FALSE_CUE = 1e-3  # no cue rules a state out: each is at least this likely, rela
 
 @dataclass(frozen=True, eq=False)
 class Hierarchy:
-    """Named states, such as `ground` and `ground/corridor_2`, and the leaves that each holds."""
+    """Named states, such as `ground` and `ground/corridor_188`, and the leaves that each holds."""
 
     paths: tuple[str, ...]  # every named state; a parent stands before its children
     owners: Ints  # (leaves,) the innermost named state that holds each leaf
@@ -64,7 +65,9 @@ class Hierarchy:
 
         A named state and all within it get its score. The others get what the scores leave of 1.
         """
-        if not all(math.isfinite(score) and score >= 0 for score in cue.values()):
+        if not isinstance(cue, Mapping):
+            raise HpomdpError("a cue is a mapping from places to their scores")
+        if not all(map(_is_score, cue.values())):
             raise HpomdpError("a cue's scores must be finite and not negative")
         likelihoods = np.full(len(self.paths), np.nan)
         for name, score in cue.items():
@@ -74,3 +77,7 @@ class Hierarchy:
             unnamed = states[np.isnan(likelihoods[states])]
             likelihoods[unnamed] = likelihoods[self.parents[unnamed]] if depth else rest
         return np.maximum(likelihoods / (likelihoods.max() or 1.0), FALSE_CUE)
+
+
+def _is_score(value: object) -> bool:
+    return isinstance(value, Real) and 0 <= float(value) < math.inf

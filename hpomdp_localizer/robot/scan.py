@@ -9,9 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hpomdp_localizer.errors import HpomdpError
-from hpomdp_localizer.geometry import Pose
+from hpomdp_localizer.geometry import Pose, checked_pose
 
 MAX_BEAMS = 100_000
+_MOST_SWEEP = 2 * math.tau  # radians, with room for lidars that overlap their own start
+_MOST_ANGLE = 1000.0  # radians
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -37,13 +39,20 @@ class Scan:
         except (TypeError, ValueError) as error:
             raise HpomdpError("a scan's ranges must be numbers") from error
         if ranges.ndim != 1 or not 0 < len(ranges) <= MAX_BEAMS:
-            raise HpomdpError(
-                f"a scan needs a row of 1 to {MAX_BEAMS:,} ranges, not {ranges.shape}"
-            )
+            raise HpomdpError(f"a scan is a row of 1 to {MAX_BEAMS:,} ranges, not {ranges.shape}")
+        try:
+            self._check_fields(len(ranges))
+        except TypeError as error:
+            raise HpomdpError("a scan's angles and range limits must be numbers") from error
+        return ranges
+
+    def _check_fields(self, beams: int) -> None:
+        """The kernels index by where each beam ends, so that must be a finite point."""
+        checked_pose(self.mount, "a scan's mount")
         if not self.range_max > max(self.range_min, 0):
             raise HpomdpError(f"a scan's ranges cannot be {self.range_min} to {self.range_max}")
-        if not math.isfinite(self.angle_min + self.angle_increment + sum(self.mount)):
-            raise HpomdpError("a scan's angles and mount must be finite")
-        if self.angle_increment == 0 and len(ranges) > 1:
+        sweep = abs(self.angle_increment) * (beams - 1)
+        if not (abs(self.angle_min) < _MOST_ANGLE and sweep <= _MOST_SWEEP):
+            raise HpomdpError("a scan's angles must be finite, in radians, and within two turns")
+        if self.angle_increment == 0 and beams > 1:
             raise HpomdpError("a scan's angle_increment is 0")
-        return ranges

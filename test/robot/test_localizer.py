@@ -64,9 +64,9 @@ def test_tracks_a_base_that_drives_sideways_and_backwards():
     simulator, localizer = robot((21.0, 8.0, 0.3)), Localizer(office())
     moves = [(0, 0, 0.5)] * 20 + [(-0.3, 0.2, 0)] * 10
     run = follow(localizer, (simulator.step(*move) for move in moves))
-    assert all(
-        estimate.localized and metres_off(shot, estimate) < 0.05 for shot, estimate in run[5:]
-    )
+    for shot, estimate in run[5:]:
+        assert estimate.localized
+        assert metres_off(shot, estimate) < 0.05
 
 
 def test_the_covariance_covers_the_error():
@@ -99,11 +99,8 @@ def test_beliefs_at_every_level_agree():
     localizer = Localizer(office())
     assert localizer.place_belief()["ground"] == pytest.approx(1)
     follow(localizer, [robot((10.0, 5.0, 0.0), lidar=Lidar(beams=8, range_max=3)).frame()])
-    places, cells, hypotheses = (
-        localizer.place_belief(),
-        localizer.cell_belief(),
-        localizer.hypotheses(),
-    )
+    places, cells = localizer.place_belief(), localizer.cell_belief()
+    hypotheses = localizer.hypotheses()
     assert list(places.values()) == sorted(places.values(), reverse=True)
     assert places.pop("ground") == pytest.approx(1)
     assert sum(places.values()) == pytest.approx(1) == cells[:, 3].sum()
@@ -154,6 +151,13 @@ GOOD = Scan([1.0, 2.0], 0.0, 0.1, 0.05, 10.0)
         (((9, 9, 0), replace(GOOD, range_max=0.0)), "cannot be 0.05 to 0"),
         (((9, 9, 0), replace(GOOD, angle_min=math.inf)), "finite"),
         (((9, 9, 0), replace(GOOD, angle_increment=0.0)), "angle_increment"),
+        (((9, 9, 0), replace(GOOD, angle_increment=1e308)), "within two turns"),
+        (((9, 9, 0), replace(GOOD, ranges=[1.0] * 180, angle_increment=1.0)), "in radians"),
+        (((9, 9, 0), replace(GOOD, range_min=None)), "limits must be numbers"),
+        (((9, 9, 0), replace(GOOD, mount=(1e300, 0, 0))), "mount is no pose"),
+        (((9, 9, 0), replace(GOOD, mount=(0.2, 0))), "mount must be three numbers"),
+        (((9, 9, 0), np.ones(5)), "expected a Scan"),
+        (((9, 9, 0), "scan"), "expected a Scan"),
         (((9, 9, 0), GOOD, {"wifi": [1.0]}), "unknown sensor 'wifi'"),
     ],
 )
@@ -163,9 +167,17 @@ def test_bad_input_is_named_and_changes_nothing(arguments, cause):
     follow(disturbed, shots[:5])
     with pytest.raises(HpomdpError, match=cause):
         disturbed.update(*arguments)
-    assert (
-        follow(disturbed, shots[5:])[-1][1].pose == follow(Localizer(office()), shots)[-1][1].pose
-    )
+    _, expected = follow(Localizer(office()), shots)[-1]
+    assert follow(disturbed, shots[5:])[-1][1].pose == expected.pose
+
+
+def test_a_bad_cue_or_covariance_is_named():
+    localizer = Localizer(two_rooms())
+    for cue in "ground", {"ground": "yes"}:
+        with pytest.raises(HpomdpError, match="a cue"):
+            localizer.cue(cue)
+    with pytest.raises(HpomdpError, match="covariance"):
+        localizer.reset((1, 1, 0), covariance=[[1, 0], [1]])
 
 
 def test_smoothing_finds_the_robot_from_its_first_scan():
