@@ -62,10 +62,9 @@ def weigh(
     if len(asked) > FEW_CELLS and len(view.rays) and not exact:
         # Most of what passes the screen fails the match: find the rest before adding neighbours.
         leaves, priors, logs, *_ = _screen_and_match(model, prior, asked, view, SWEEP_MARGIN, 0)
-        joint = priors * np.exp(logs - logs.max())
-        asked = np.flatnonzero(
-            np.isin(prior.cells, leaves[joint > MARGIN * joint.max()] // HEADINGS)
-        )
+        joint = priors * np.exp(logs - logs.max(initial=-np.inf))
+        survivors = leaves[joint > MARGIN * joint.max(initial=0.0)] // HEADINGS
+        asked = np.flatnonzero(np.isin(prior.cells, survivors))
     weighed = _screen_and_match(model, prior, asked, view, 0.0 if exact else MARGIN, 1)
     for table, zones in hints:
         hint = table[zones[weighed.leaves // HEADINGS]]

@@ -176,6 +176,7 @@ def _read(
     misses: Floats,
     overshoots: Floats,
 ) -> None:
+    """What `compare` fills in, from a probe that has been measured."""
     first = yaw % math.tau / HEADING_STEP + HEADINGS + 0.5
     for ray in range(np.uint64(len(rays))):
         direction = np.uint64(first + rays[ray, BEARING] / HEADING_STEP) % np.uint64(HEADINGS)
@@ -210,9 +211,8 @@ def _clutter_chain(rays: Rays) -> Floats:
     chain = np.zeros((len(rays), 2))
     for ray in range(len(rays)):
         if ray:
-            chain[ray, 0] = math.exp(
-                -((rays[ray, BEARING] - rays[ray - 1, BEARING]) % math.tau) / RUN_WIDTH
-            )
+            gap = (rays[ray, BEARING] - rays[ray - 1, BEARING]) % math.tau
+            chain[ray, 0] = math.exp(-gap / RUN_WIDTH)
         chain[ray, 1] = math.exp(-rays[ray, RANGE] / CLUTTER_RANGE) / CLUTTER_RANGE
     return chain
 
@@ -221,6 +221,7 @@ def _clutter_chain(rays: Rays) -> Floats:
 def _log_density(
     rays: Rays, chain: Floats, misses: Floats, overshoots: Floats, noise: float, clutter: float
 ) -> float:
+    """The forward algorithm along the scan, over the three hidden states of a ray."""
     peak, width = _PEAK / noise, 3 * noise**2
     clear, cut, gone = 1 - clutter - GONE, clutter, GONE
     for ray in range(np.uint64(len(rays))):
@@ -235,11 +236,9 @@ def _log_density(
             cut *= 0.0 if passed else chain[ray, 1]
             gone *= on_surface / 2 + GONE_DENSITY if passed else 0.0
         else:
-            clear, cut, gone = (
-                clear * (DROPOUT if passed else 1.0),
-                cut * DROPOUT,
-                gone * GONE_UNSEEN,
-            )
+            clear *= DROPOUT if passed else 1.0
+            cut *= DROPOUT
+            gone *= GONE_UNSEEN
     return math.log(clear + cut + gone)
 
 
@@ -296,12 +295,12 @@ def log_likelihoods(
 
             row, column = math.floor(pose[1] / CELL_SIZE), math.floor(pose[0] / CELL_SIZE)
             inside = 0 <= row < cell_at.shape[1] and 0 <= column < cell_at.shape[2]
-            reached = (
-                cell_at[floor, row, column] if inside and cell_at[floor, row, column] >= 0 else cell
-            )
+            reached = cell_at[floor, row, column] if inside else -1
+            reached = cell if reached < 0 else reached
             _read(rays, probe, ranges, reached, pose[2], misses, overshoots)
             peak = weight * _log_density(rays, chain, misses, overshoots, noise, clutter)
 
+            # Integrate out the position; `held` is what the rays then know of the heading.
             xx, yy = information[0, 0] + window, information[1, 1] + window
             xy, xt, yt = information[0, 1], information[0, 2], information[1, 2]
             determinant = xx * yy - xy * xy

@@ -50,12 +50,7 @@ class MotionModel:
         x, y, travelled = x / self.scale, y / self.scale, travelled / self.scale
         false_turn = self.veer * x
         cos, sin = math.cos(false_turn / 2), math.sin(false_turn / 2)
-        return Move(
-            cos * x + sin * y,
-            cos * y - sin * x,
-            yaw - false_turn,
-            math.sqrt(
-                self.position_per_metre**2 * travelled + self.position_per_radian**2 * turned
-            ),
-            math.sqrt(self.heading_per_metre**2 * travelled + self.heading_per_radian**2 * turned),
-        )
+        position = self.position_per_metre**2 * travelled + self.position_per_radian**2 * turned
+        heading = self.heading_per_metre**2 * travelled + self.heading_per_radian**2 * turned
+        x, y = cos * x + sin * y, cos * y - sin * x
+        return Move(x, y, yaw - false_turn, math.sqrt(position), math.sqrt(heading))

@@ -2,7 +2,8 @@
 
 It is exact but for three savings and one caution, all of which `exact` turns off:
 
-- Each step drops its least likely leaves, at most TOLERANCE of the belief in all.
+- Each step drops its least likely leaves, at most TOLERANCE of the belief in all, and motion
+  passes over each share under NEGLIGIBLE.
 - Leaves are screened by a rough likelihood before the exact one is worked out (see `evidence`).
 - Being carried off is not weighed at each step, which would take a sweep of the whole building,
   but only when the live leaves have given reason to doubt them (see `doubt`).
@@ -91,9 +92,8 @@ class GridOperator:
     def pull(
         self, after: _Message | None, block: Block, counts: GridCounts | None = None
     ) -> tuple[list[GridBelief], _Message]:
-        message = after or _Message(
-            np.ones(len(block.beliefs[-1].leaves)), np.ones_like(self._shares)
-        )
+        last = block.beliefs[-1]
+        message = after or _Message(np.ones(len(last.leaves)), np.ones_like(self._shares))
         posteriors = []
         for number in reversed(range(len(block.steps))):
             belief = block.beliefs[number]
@@ -101,13 +101,8 @@ class GridOperator:
             spread = None if belief.spread is None else belief.spread * message.spread
             total = joint.sum() + (0.0 if spread is None else spread.sum())
             live = joint > self._tolerance * total / max(len(joint), 1)
-            posteriors.append(
-                GridBelief(
-                    belief.leaves[live],
-                    joint[live] / total,
-                    None if spread is None else spread / total,
-                )
-            )
+            spread = None if spread is None else spread / total
+            posteriors.append(GridBelief(belief.leaves[live], joint[live] / total, spread))
             message = _Message(message.leaves * live / total, message.spread / total)
             message = self._pull_one(message, block, number, best=False)
         posteriors.reverse()
@@ -122,9 +117,8 @@ class GridOperator:
         path = np.empty(len(block.steps), np.int64)
         for number in reversed(range(len(block.steps))):
             path[number] = leaf
-            here = _Message(
-                (block.beliefs[number].leaves == leaf) * 1.0, np.zeros_like(self._shares)
-            )
+            chosen = block.beliefs[number].leaves == leaf
+            here = _Message(chosen.astype(float), np.zeros_like(self._shares))
             belief = self._before(block, number)
             reach = self._pull_one(here, block, number, best=True).leaves
             leaf = _likeliest(belief, belief.probabilities * reach)
@@ -186,9 +180,8 @@ class GridOperator:
         else:
             return _Message(moved, message.spread)
         anywhere = carried * float(spread @ self._shares)
-        return _Message(
-            np.maximum(moved, anywhere) if best else moved + anywhere, spread + anywhere
-        )
+        combine = np.maximum if best else np.add
+        return _Message(combine(moved, anywhere), spread + anywhere)
 
     def _before(self, block: Block, number: int) -> GridBelief:
         return block.beliefs[number - 1] if number else block.before or self.start

@@ -45,18 +45,13 @@ class Rides:
                 ride: Pose = frames[end].compose(frames[start].inverse())
                 targets = lattice.at(link.stops[end].floor, ride.apply(lattice.centres(sources)))
                 driving = table[start, end] * (UNSEEN_RIDE if link.kind == "lift" else 1.0)
-                values = (
-                    sources,
-                    targets,
-                    round(ride.yaw / HEADING_STEP),
-                    driving,
-                    table[start, end],
-                )
+                turn = round(ride.yaw / HEADING_STEP)
+                values = sources, targets, turn, driving, table[start, end]
                 columns.append(np.column_stack(np.broadcast_arrays(*values))[targets >= 0])
         arcs = np.concatenate(columns)
         arcs = arcs[np.argsort(arcs[:, 0], kind="stable")]
         self._sources, self._targets, self._turns = arcs[:, :3].T.astype(np.int32)
-        self._probabilities = {False: arcs[:, 3], True: arcs[:, 4]}
+        self._if_driving, self._if_waiting = arcs[:, 3:].T
         self._on_a_link = np.zeros(len(lattice.sites), bool)
         self._on_a_link[self._sources] = True
 
@@ -71,10 +66,9 @@ class Rides:
         counts = np.searchsorted(self._sources, cells, side="right") - first
         origins = np.repeat(np.arange(len(leaves)), counts)
         taken = np.arange(len(origins)) + (first - np.cumsum(counts) + counts)[origins]
-        arrivals = (
-            self._targets[taken] * HEADINGS + (headings[origins] + self._turns[taken]) % HEADINGS
-        )
-        riding = self._probabilities[waited][taken]
+        turned = (headings[origins] + self._turns[taken]) % HEADINGS
+        arrivals = self._targets[taken] * HEADINGS + turned
+        riding = (self._if_waiting if waited else self._if_driving)[taken]
         leaving = np.bincount(origins, riding, len(leaves))
         riding = riding / np.maximum(leaving, 1)[origins]  # where two links overlap
         return Arcs(

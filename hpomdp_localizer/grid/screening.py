@@ -51,12 +51,8 @@ def _add_up_costs(ranges: Bytes, cell: int, tests: Bytes, doubled: Bytes, costs:
     for ray in range(len(tests)):
         shortest = np.uint64(tests[ray, 0])
         longest = shortest + headings + headings
-        at_most, at_least, if_short, if_long = (
-            tests[ray, 1],
-            tests[ray, 2],
-            tests[ray, 3],
-            tests[ray, 4],
-        )
+        at_most, at_least = tests[ray, 1], tests[ray, 2]
+        if_short, if_long = tests[ray, 3], tests[ray, 4]
         for heading in range(headings):
             short = if_short if doubled[shortest + heading] > at_most else np.uint8(0)
             long = if_long if doubled[longest + heading] < at_least else np.uint8(0)
@@ -132,26 +128,44 @@ def _share_with_neighbours(
     for at in range(len(cells)):
         slots[cells[at]] = at
     shared = np.empty((min((2 * reach + 1) ** 2 * len(found), len(cells)), HEADINGS), np.uint8)
-    reached, places = np.empty(len(shared), np.int64), np.full(len(cells), -1, np.int32)
+    reached, targets = np.empty(len(shared), np.int64), np.full(len(cells), -1, np.int32)
     count = 0
     for source in range(len(found)):
+        if scores[source] <= threshold:
+            continue
         floor, row, column = sites[cells[found[source]]]
+        left, right = max(column - reach, 0), min(column + reach + 1, cell_at.shape[2])
         for near_row in range(max(row - reach, 0), min(row + reach + 1, cell_at.shape[1])):
-            for near_column in range(
-                max(column - reach, 0), min(column + reach + 1, cell_at.shape[2])
-            ):
+            for near_column in range(left, right):
                 near = cell_at[floor, near_row, near_column]
-                if scores[source] <= threshold or near < 0 or slots[near] < 0:
+                if near < 0 or slots[near] < 0:
                     continue
-                if places[slots[near]] < 0:
-                    places[slots[near]], reached[count], shared[count] = count, slots[near], 255
+                if targets[slots[near]] < 0:
+                    targets[slots[near]], reached[count], shared[count] = count, slots[near], 255
                     count += 1
-                target = places[slots[near]]
+                target = targets[slots[near]]
                 for heading in range(HEADINGS):
                     shared[target, heading] = min(shared[target, heading], costs[source, heading])
     for cell in cells:
         slots[cell] = -1
     return reached[:count], shared[:count]
+
+
+@njit(cache=True)
+def _threshold(scores: Floats, margin: float) -> float:
+    """`margin` times the best score, doubled while more than MOST_CELLS would pass."""
+    top = 0.0
+    for score in scores:
+        top = max(top, score)
+    threshold = margin * top
+    while threshold < top / 2:
+        passing = 0
+        for score in scores:
+            passing += score > threshold
+        if passing <= MOST_CELLS:
+            break
+        threshold = max(2 * threshold, 1e-300)
+    return threshold
 
 
 @njit(cache=True, fastmath=True)
@@ -182,14 +196,7 @@ def screen(
     found, costs, scores = _promising(
         cells, rows, levels, asked, _tests(rays), likelihoods, ranges, margin
     )
-    top = 0.0
-    for score in scores:
-        top = max(top, score)
-    threshold = margin * top
-    while (
-        len(scores) > MOST_CELLS and threshold < top / 2 and _above(scores, threshold) > MOST_CELLS
-    ):
-        threshold = max(2 * threshold, 1e-300)
+    threshold = _threshold(scores, margin)
     reached, costs = _share_with_neighbours(
         cells, found, costs, scores, threshold, reach, lattice, slots
     )
@@ -212,11 +219,3 @@ def screen(
                 priors[count], rough[count] = prior, nats * costs[slot, heading]
                 count += 1
     return leaves[:count], priors[:count], rough[:count], seeds[:count]
-
-
-@njit(cache=True)
-def _above(scores: Floats, threshold: float) -> int:
-    count = 0
-    for score in scores:
-        count += score > threshold
-    return count

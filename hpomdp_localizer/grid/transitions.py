@@ -49,7 +49,7 @@ class Transitions:
         if step.motion is None:
             return self._as_rows(leaves, values, best)
         move = self._model.motion.expect(step.motion)
-        rows = self._shift(leaves, values, move, negligible, False, best)
+        rows = self._shift(leaves, values, move, negligible, backwards=False, best=best)
         turn(rows.values, move.yaw, move.heading_deviation, False, best)
         return rows
 
@@ -64,9 +64,8 @@ class Transitions:
             turn(rows.values, move.yaw, move.heading_deviation, True, best)
             at, headings = np.nonzero(rows.values)
             leaves = (rows.cells[at] * HEADINGS + headings).astype(np.int32)
-            rows = self._shift(
-                leaves, rows.values[at, headings].astype(float), move, 0.0, True, best
-            )
+            turned = rows.values[at, headings].astype(float)
+            rows = self._shift(leaves, turned, move, 0.0, backwards=True, best=best)
         if not self._may_ride(earlier, step):
             return scale * rows.at(earlier)
         origins, arrivals, probabilities = self._rides.arcs(earlier, step.waited)

@@ -13,7 +13,7 @@ class Hypothesis(NamedTuple):
 
     pose: Pose  # the robot in the floor's map frame
     covariance: Floats  # (3, 3) of x, y and yaw
-    place: str  # a path, such as "ground/corridor_2"
+    place: str  # a path, such as "ground/corridor_188"
     probability: float
 
 
@@ -22,7 +22,7 @@ class Estimate(NamedTuple):
 
     pose: Pose  # the robot in the floor's map frame
     covariance: Floats  # (3, 3) of x, y and yaw
-    place: str  # a path, such as "ground/corridor_2"
+    place: str  # a path, such as "ground/corridor_188"
     confidence: float  # the probability that `pose` is right
     localized: bool  # one pose holds the belief, and the readings fit there
 

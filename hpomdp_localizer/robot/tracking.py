@@ -49,26 +49,17 @@ class Track:
         model = self._model
         move = model.motion.expect(motion)
         since_step = Pose(move.x, move.y, move.yaw)
+        deviations = move.position_deviation, move.heading_deviation
         since_call = Pose(*model.motion.expect(Motion(change, 0.0, 0.0))[:3])
         if self.pose is None and self._handed_over is not None:
             self._take_over(self._anchor.compose(since_step), self._handed_over.compose(since_call))
         prior = self._anchor.compose(since_step)
-        known = _prior_information(self.mode.covariance, *move[3:])
+        known = _prior_information(self.mode.covariance, *deviations)
         x, y, yaw = self.pose.compose(since_call) if self.pose else prior
         pose, seen = np.array((x, y, prior.yaw + wrap(yaw - prior.yaw))), np.empty((3, 3))
         weight, noise = min(FIT_RAYS / (len(rays) or 1), 1.0), model.range_noise[self._state]
-        fit(
-            rays,
-            weight,
-            noise,
-            model.sight,
-            self.floor,
-            pose,
-            np.array(prior),
-            known,
-            ITERATIONS,
-            seen,
-        )
+        centre, sight = np.array(prior), model.sight
+        fit(rays, weight, noise, sight, self.floor, pose, centre, known, ITERATIONS, seen)
         self.pose = Pose(*pose.tolist())
 
         floor = model.building.floors[self.floor]

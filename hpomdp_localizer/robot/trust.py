@@ -42,9 +42,8 @@ class Trust(NamedTuple):
 
     def confidence(self, probability: float) -> float:
         """How likely it is that a pose which holds `probability` of the belief is right."""
-        return min(probability, 1.0) * _logistic(
-            (self.log_odds + CALIBRATION_OFFSET) / CALIBRATION_SCALE
-        )
+        calibrated = (self.log_odds + CALIBRATION_OFFSET) / CALIBRATION_SCALE
+        return min(probability, 1.0) * _logistic(calibrated)
 
 
 def _logistic(log_odds: float) -> float:

@@ -138,9 +138,8 @@ class Definition:
     def structure(self) -> Structure:
         """The network that a step's probability flows through."""
         turns = self.orientation.turns if self.orientation else None
-        return Structure(
-            self.tree, self.tables, self.densities, self.actions, turns, self.carried_off
-        )
+        tree, densities = self.tree, self.densities
+        return Structure(tree, self.tables, densities, self.actions, turns, self.carried_off)
 
     @cached_property
     def operator(self) -> TableOperator:

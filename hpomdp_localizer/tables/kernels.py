@@ -68,9 +68,8 @@ def forward(
                 nodes[step, node] = 0.0
             for stage in range(stages.shape[1] - 1):
                 if _is_open(stages, gates, step, stage):
-                    for arc in range(
-                        uint64(stages[action, stage]), uint64(stages[action, stage + 1])
-                    ):
+                    first, end = stages[action, stage], stages[action, stage + 1]
+                    for arc in range(uint64(first), uint64(end)):
                         flow = nodes[step, sources[arc]] * weights[arc]
                         held = nodes[step, targets[arc]]
                         nodes[step, targets[arc]] = max(held, flow) if best else held + flow
@@ -225,9 +224,9 @@ def trace(
             for stage in range(stages.shape[1] - 2, -1, -1):
                 if _is_open(stages, gates, step, stage):
                     for arc in range(stages[action, stage + 1] - 1, stages[action, stage] - 1, -1):
-                        if targets[arc] == node and (
-                            nodes[step, sources[arc]] * weights[arc] == nodes[step, node]
-                        ):
+                        if targets[arc] != node:
+                            continue
+                        if nodes[step, sources[arc]] * weights[arc] == nodes[step, node]:
                             node = sources[arc]
         path[step] = node if node < size else 0  # an impossible move has no arc
 

@@ -77,10 +77,8 @@ class Passages:
 
     def _door(self, source: int, target: int, action: int) -> PlacedDoor | None:
         while source != NOWHERE:
-            door = self._doors.get((source, target, action)) or self._doors.get(
-                (source, target, None)
-            )
-            if door is not None:
-                return door
+            for key in (source, target, action), (source, target, None):
+                if key in self._doors:
+                    return self._doors[key]
             source = int(self.door_sources[self._tree.parents[source]])
         return None

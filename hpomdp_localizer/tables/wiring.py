@@ -154,9 +154,8 @@ class _Move:
             arcs.add(CROSS + depth, nodes[movers], entrances, chances[stays][movers], moves)
 
             nodes, states, sources = finished[:, which[leaves]]
-            callers, groups = np.unique(
-                [tree.parents[states], sources], axis=1, return_inverse=True
-            )
+            pairs = [tree.parents[states], sources]
+            callers, groups = np.unique(pairs, axis=1, return_inverse=True)
             risen = np.vstack([arcs.junctions(callers.shape[1]), callers])
             arcs.add(RISE, nodes, risen[0][groups.ravel()], chances[leaves])
         arcs.add(RESTART, risen[0], self._entrance(risen[1]), ONE)

@@ -59,10 +59,10 @@ class Corridors:
         # For each item on a table's first axis: its action, its heading, and where it moves.
         self._controls: list[tuple[str, int | None, int | None]] = []
         for action in controls.actions:
-            ways = [
-                (action, way, way if action == FORWARD else None) for way in self._headings.values()
-            ]
-            self._controls += ways or [(action, None, MOVES.get(action))]
+            for heading in self._headings.values():
+                self._controls.append((action, heading, heading if action == FORWARD else None))
+            if not self._headings:
+                self._controls.append((action, None, MOVES.get(action)))
         needed = {corridor.direction for corridor in self._plan.corridors.values()}
         needed |= {direction for _, direction in self._plan.joins}
         for direction in needed - {direction for _, _, direction in self._controls}:
@@ -94,11 +94,9 @@ class Corridors:
     def _beyond(self, name: str, direction: int | None) -> Cell | None:
         """Where a move past an end leads: into another corridor, or back to that end."""
         end = self._end(name, direction)
-        return (
-            None
-            if end is None or direction is None
-            else self._plan.joins.get((end, direction), end)
-        )
+        if end is None or direction is None:
+            return None
+        return self._plan.joins.get((end, direction), end)
 
     def _next(self, name: str, direction: int | None) -> str:
         beyond = self._beyond(name, direction)
@@ -107,9 +105,8 @@ class Corridors:
     def _doors(self) -> Iterator[Door]:
         for name in self._plan.corridors:
             for action, _, direction in self._controls:
-                if (end := self._end(name, direction)) and (
-                    beyond := self._beyond(name, direction)
-                ):
+                end, beyond = self._end(name, direction), self._beyond(name, direction)
+                if end and beyond:
                     yield Door(end.path, beyond.corridor, (beyond.name,), action=action)
 
     def _links(self) -> Iterator[Link]:
@@ -122,13 +119,10 @@ class Corridors:
     def _make_template(self, length: int, along: int) -> SubModel:
         """A corridor that emits nothing."""
         steps: dict[int | None, int] = {along: 1, opposite(along): -1}
-        aims = [
-            (old, old + steps.get(way, 0)) for *_, way in self._controls for old in range(length)
-        ]
-        moves = (
-            _attempt(old, new if 0 <= new < length else old, self._success) for old, new in aims
-        )
-        exits = (exit_row(0 if 0 <= new < length else self._success) for _, new in aims)
+        cells, success = range(length), self._success
+        aims = [(old, old + steps.get(way, 0)) for *_, way in self._controls for old in cells]
+        moves = (_attempt(old, new if new in cells else old, success) for old, new in aims)
+        exits = (exit_row(0 if new in cells else success) for _, new in aims)
         points = self._size * np.arange(length)[:, None] * OFFSETS[along]
         return SubModel(
             tuple(str(number + 1) for number in range(length)),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -78,9 +79,9 @@ def exit_row(finish: float) -> Row:
 
 def table_of(shape: tuple[int, ...], rows: Iterable[Row]) -> Table:
     """The table with these rows, one after another."""
-    entries = [
-        (n, *entry) for n, row in enumerate(rows) for entry in sorted(row.items()) if entry[1]
-    ]
+    entries = []
+    for number, row in enumerate(rows):
+        entries += [(number, column, chance) for column, chance in sorted(row.items()) if chance]
     numbers, columns, probabilities = map(np.array, zip(*entries, strict=True))
     return Table(shape, numbers, columns, probabilities.astype(float))
 
@@ -129,12 +130,10 @@ class Controls:
         rows = {key: read(one) for key, one in written.items()}
         items: list[tuple[str, ...]] = [(ANY,)]
         if any("/" in key for key in rows):
-            items = [(ANY, a, f"{a}/{heading}") for a in self.actions for heading in self.headings]
+            items = [(f"{a}/{heading}", a, ANY) for a in self.actions for heading in self.headings]
         elif rows.keys() - {ANY}:
-            items = [(ANY, action) for action in self.actions]
-        chosen = [
-            {n: row for key in keys for n, row in rows.get(key, {}).items()} for keys in items
-        ]
+            items = [(action, ANY) for action in self.actions]
+        chosen = (ChainMap(*(dict(rows.get(key, {})) for key in item)) for item in items)
         filled = (given.get(n, default) for given in chosen for n, default in enumerate(defaults))
         return table_of((len(items), *shape), filled)
 

@@ -209,8 +209,9 @@ class Sensors(dict[str, Sensor]):
         return densities
 
     def _by_heading(self, sensor: Sensor, field: Field) -> Ints:
-        if isinstance(field.value, dict) and field.entries().keys() == set(self._headings) != set():
-            return np.array([sensor.density(field.entries()[name]) for name in self._headings])
+        entries = field.entries() if isinstance(field.value, dict) else {}
+        if entries and entries.keys() == self._headings.keys():
+            return np.array([sensor.density(entries[name]) for name in self._headings])
         return np.full(len(self._headings) or 1, sensor.density(field))
 
     def stacked(self, states: Sequence[Mapping[str, Ints]]) -> dict[str, Ints]:
