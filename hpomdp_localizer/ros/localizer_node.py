@@ -37,8 +37,9 @@ class LocalizerNode(LifecycleNode):
 
     def __init__(self) -> None:
         super().__init__("hpomdp_localizer")
-        self._settings = Settings(self, PARAMETERS)
+        # First: if a bad parameter is refused below, Kilted still calls `destroy_node`.
         self._while_configured, self._while_active = ExitStack(), ExitStack()
+        self._settings = Settings(self, PARAMETERS)
         self._configured: tuple[Context, Models, Commands] | None = None
         self._failure = ""
         if self._settings.ignored:
@@ -76,6 +77,7 @@ class LocalizerNode(LifecycleNode):
     def _configure(self) -> None:
         settings = self._settings
         settings.frozen = True
+        self._while_configured.callback(setattr, settings, "frozen", False)
         whereabouts = Whereabouts(open_saved_pose(self, settings))
         if settings["set_initial_pose"]:
             pose = Pose(*(settings[f"initial_pose.{field}"] for field in Pose._fields))
@@ -98,7 +100,7 @@ class LocalizerNode(LifecycleNode):
     def _clean_up(self) -> None:
         self._while_active.close()
         self._while_configured.close()
-        self._configured, self._settings.frozen = None, False
+        self._configured = None
 
     def _attempt(
         self, transition: Callable[[], None], undo: Callable[[], None] = lambda: None
