@@ -9,10 +9,12 @@ from pathlib import Path
 
 import click
 
+from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.files.atomic import replacing
 from hpomdp_localizer.files.outputs import refuse_overwriting
 
 MAX_STEPS = 10_000_000  # in one sequence, which is held in memory
+_SEPARATORS = {"": ",", ".csv": ",", ".tsv": "\t", ".txt": ","}  # by the output's suffix
 _PATH = click.Path(path_type=Path)
 
 
@@ -32,8 +34,12 @@ def command(
     from hpomdp_localizer.io.sample_files import write_samples
     from hpomdp_localizer.maps.loading import load_written, source_files
 
-    model, rng, plan = load_written(path), np.random.default_rng(seed), None
+    model = load_written(path)
     refuse_overwriting(source_files(path), [out])
+    separator = _SEPARATORS.get(out.suffix.lower() if out else "")
+    if separator is None:
+        raise HpomdpError(f"{out}: samples are written as text; end the name in .csv or .tsv")
+    rng, plan = np.random.default_rng(seed), None
     if actions is not None:
         names = [name.strip() for name in actions.split(",")]
         plan = list(itertools.islice(itertools.cycle(names), steps - 1))
@@ -44,4 +50,4 @@ def command(
         if out is not None:
             scratch = stack.enter_context(replacing(out))
             file = stack.enter_context(scratch.open("w", newline="", encoding="utf-8"))
-        write_samples(file, model, samples, "\t" if out and out.suffix.lower() == ".tsv" else ",")
+        write_samples(file, model, samples, separator)

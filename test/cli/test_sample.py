@@ -48,3 +48,9 @@ def test_the_model_is_not_overwritten(tmp_path):
     model.write_text("states: [a]")
     assert "it is an input" in sample(model, "--out", model).output
     assert model.read_text() == "states: [a]"
+
+
+def test_text_is_not_written_under_the_name_of_another_format(tmp_path):
+    result = sample(MURPHY, "--out", tmp_path / "samples.npz")
+    assert (result.exit_code, list(tmp_path.iterdir())) == (1, [])
+    assert ".csv or .tsv" in result.output
