@@ -24,6 +24,11 @@ def parked(simulator, scans):
     return (simulator.step(0, 0) for _ in range(scans))
 
 
+def trembling(shots, deviation):
+    rng = np.random.default_rng(0)
+    return (shot._replace(odometry=rng.normal(shot.odometry, deviation)) for shot in shots)
+
+
 def test_a_wrong_map_is_never_localized():
     other = Simulator(building_of(*enclosure(14, 9), Box(3, 3, 5, 6), Box(8, 2, 12, 4)), period=0.4)
     run = follow(Localizer(office()), other.wander(25))
@@ -75,9 +80,10 @@ def test_a_corridor_longer_than_the_lidar_reaches_has_a_long_covariance():
     assert estimate.covariance[1, 1] < 0.1**2
 
 
-def test_parking_brings_neither_drift_nor_confidence():
+@pytest.mark.parametrize("tremble", [0.0, 0.002])  # metres and radians
+def test_parking_brings_neither_drift_nor_confidence(tremble):
     simulator = Simulator(office().building, (10.0, 5.0, 0.0), lidar=Lidar(beams=12, range_max=3))
-    run = follow(Localizer(office()), parked(simulator, 1500))
+    run = follow(Localizer(office()), trembling(parked(simulator, 1500), tremble))
     assert len({estimate.confidence for _, estimate in run}) == 1
     assert np.ptp([estimate.pose[:2] for _, estimate in run], axis=0).max() < 0.15
 
@@ -115,10 +121,7 @@ def test_a_lift_ride_opens_the_floors_and_a_floor_hint_settles_them(tremble):
     simulator, localizer = Simulator(model.building, (4.0, 1.0, 2.0)), Localizer(model)
     localizer.reset(simulator.pose, floor="ground")
     assert follow(localizer, simulator.go_to(3, 1))[-1][1].localized
-    rng = np.random.default_rng(0)
-    for shot in simulator.take_lift(1):
-        estimate = localizer.update(rng.normal(shot.odometry, tremble), shot.scan)
-    assert not estimate.localized
+    assert not follow(localizer, trembling(simulator.take_lift(1), tremble))[-1][1].localized
     assert min(localizer.place_belief()[floor] for floor in ("ground", "first")) > 0.05
     localizer.cue({"first": 1.0})
     shot, estimate = follow(localizer, simulator.go_to(4, 1))[-1]
