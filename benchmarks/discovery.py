@@ -8,17 +8,14 @@ import os
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
-import argparse
-import resource
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
 from itertools import product
-from multiprocessing import get_context
 from pathlib import Path
 
 import discovery_rivals as rivals
 import numpy as np
+from measuring import heading, in_new_process, options, own_cost, row, timed
 
 from hpomdp_localizer import Model, discover
 from hpomdp_localizer.discovery.classify import train_classifier
@@ -39,21 +36,6 @@ FEATURES = {
         [x - x[-5:].mean(0), np.gradient(x, axis=0)]
     ),
 }
-
-
-def row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def heading(*cells):
-    print()
-    row(*cells)
-    print("|---" * len(cells) + "|")
-
-
-def timed(function, *arguments, **options):
-    start = time.process_time()
-    return function(*arguments, **options), time.process_time() - start
 
 
 def load(folder, name):
@@ -144,14 +126,14 @@ def hmmlearn(folder):
             self._covars_ = np.maximum(self._covars_, self.min_covar)
 
     def restarted(readings, floor, implementation):
-        options = {
+        settings = {
             "min_covar": floor,
             "n_iter": 100,
             "transmat_prior": 1.001,
             "startprob_prior": 1.025,
         }
         models = [
-            Floored(40, implementation=implementation, random_state=s, **options) for s in range(5)
+            Floored(40, implementation=implementation, random_state=s, **settings) for s in range(5)
         ]
         best = max(models, key=lambda model: model.fit(readings).monitor_.history[-1])
         return best.set_params(implementation="log")  # "scaling" underflows on the held-out steps
@@ -190,9 +172,9 @@ def paper(folder):
             row(name, method, *cells, chosen)
 
 
-def classified(training, test, features="as given", **options):
+def classified(training, test, features="as given", **settings):
     """How many of the test sequences are classified right, and the models' mean size."""
-    classifier = train_classifier([*map(FEATURES[features], training[0])], training[1], **options)
+    classifier = train_classifier([*map(FEATURES[features], training[0])], training[1], **settings)
     guesses = [classifier.classify(FEATURES[features](x)) for x in test[0]]
     return np.sum(guesses == test[1]), np.mean([m.n_states for m in classifier.models.values()])
 
@@ -240,10 +222,9 @@ def at_scale(steps):
     seen, unseen = (truth.sample(size, seed=size).observations for size in (steps, 5000))
     discover(seen[:200])  # loads the compiled kernels
     model, seconds = timed(discover, seen, states=200)
-    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     return (
         f"{seconds:.1f}",
-        f"{megabytes:.0f}",
+        f"{own_cost().megabytes:.0f}",
         *(f"{per_step(m, [unseen]):.2f}" for m in (model, truth)),
     )
 
@@ -251,15 +232,12 @@ def at_scale(steps):
 def scale(_):
     heading("Steps", "CPU s", "Peak MB", "Held out", "The true model's")
     for steps in 10_000, 100_000:
-        with ProcessPoolExecutor(1, get_context("spawn")) as process:
-            row(steps, *process.submit(at_scale, steps).result())
+        row(steps, *in_new_process(at_scale, steps))
 
 
 def main():
     parts = {part.__name__: part for part in (examples, places, hmmlearn, paper, classes, scale)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    default = os.environ.get("HPOMDP_DATA")
-    parser.add_argument("--data", type=Path, default=default, required=not default)
+    parser = options(__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     arguments = parser.parse_args()
     for method in OURS.values():

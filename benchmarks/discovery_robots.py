@@ -4,13 +4,9 @@ Each learns from the first half of a drive and is scored on the second. A state 
 median reference position of its training steps. k-means gets the same readings and as many states.
 """
 
-import argparse
-import os
-import time
-from pathlib import Path
-
 import numpy as np
 from drives import load
+from measuring import heading, options, row, timed
 from sklearn.cluster import KMeans
 
 from hpomdp_localizer import Pose
@@ -46,12 +42,9 @@ def errors(trained, trained_poses, tested, tested_poses):
 def compare(folder):
     drive = load(folder)
     pairs = enumerate(zip(drive.odom, drive.ranges, strict=True))
-    frames = [
-        Frame(row, Pose(*odometry), (drive.scan(ranges),)) for row, (odometry, ranges) in pairs
-    ]
-    halves, start = (frames[: len(frames) // 2], frames[len(frames) // 2 :]), time.process_time()
-    model = discover_from_frames(halves[:1]).model
-    seconds = time.process_time() - start
+    frames = [Frame(at, Pose(*odometry), (drive.scan(ranges),)) for at, (odometry, ranges) in pairs]
+    halves = frames[: len(frames) // 2], frames[len(frames) // 2 :]
+    (model, _), seconds = timed(discover_from_frames, halves[:1])
     leaves, readings, poses = zip(
         *(observed(model, h, drive.reference) for h in halves), strict=True
     )
@@ -67,23 +60,16 @@ def compare(folder):
         ("k-means", [*map(k_means.predict, filled)]),
     ):
         own, unseen = (errors(states[0], poses[0], states[half], poses[half]) for half in (0, 1))
-        print(
-            f"| {folder.name} | {name} | {model.n_states} | {np.median(own):.1f} "
-            f"| {np.median(unseen):.1f} | {revisits.mean():.0%} "
-            f"| {np.median(unseen[revisits]):.1f} | {np.mean(unseen[revisits] < CLOSE_M):.0%} |"
-        )
+        medians = (f"{np.median(metres):.1f}" for metres in (own, unseen))
+        again = f"{np.median(unseen[revisits]):.1f}", f"{np.mean(unseen[revisits] < CLOSE_M):.0%}"
+        row(folder.name, name, model.n_states, *medians, f"{revisits.mean():.0%}", *again)
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    default = os.environ.get("HPOMDP_DATA")
-    parser.add_argument("--data", type=Path, default=default, required=not default)
-    buildings = parser.parse_args().data / "buildings"
-    print(
-        "| Building | Method | States | Training: median m | Unseen: median m "
-        f"| Of which revisits | Revisits: median m | Revisits within {CLOSE_M:g} m |"
-    )
-    print("|---" * 8 + "|")
+    buildings = options(__doc__).parse_args().data / "buildings"
+    medians = "Training: median m", "Unseen: median m"
+    revisits = "Of which revisits", "Revisits: median m", f"Revisits within {CLOSE_M:g} m"
+    heading("Building", "Method", "States", *medians, *revisits)
     for name in "intel", "fr079", "aces":
         compare(buildings / name)
 

@@ -11,10 +11,10 @@ from collections import deque
 from pathlib import Path
 from typing import NamedTuple
 
-import click
 import numpy as np
 import psutil
 from geometry_msgs.msg import PoseWithCovarianceStamped
+from measuring import heading, options, row
 from nav_msgs.msg import Odometry
 from rclpy.serialization import serialize_message
 from sensor_msgs.msg import LaserScan
@@ -110,26 +110,22 @@ def measure(name, player, process, ticks, seconds):
     before = sum(process.cpu_times()[:2])
     player.play(ticks, seconds)
     cpu = (sum(process.cpu_times()[:2]) - before) / seconds
-    median, p99, worst = np.percentile(player.latencies, [50, 99, 100])
+    latencies = (f"{ms:.1f}" for ms in np.percentile(player.latencies, [50, 99, 100]))
     answered = len(player.latencies) / (40 * seconds)
     sure = np.mean([not beat.data for beat in player.lost])
-    print(
-        f"| {name} | {sure:.0%} | {answered:.1%} | {median:.1f} | {p99:.1f} | {worst:.1f} "
-        f"| {cpu:.1%} | {megabytes(process):.0f} |",
-        flush=True,
-    )
+    row(name, f"{sure:.0%}", f"{answered:.1%}", *latencies, f"{cpu:.1%}", round(megabytes(process)))
 
 
 def megabytes(process):
     return process.memory_info().rss / 1e6
 
 
-@click.command()
-@click.option("--data", type=Path, envvar="HPOMDP_DATA", required=True, help="The data folder.")
-@click.option("--minutes", default=60, help="Of messages replayed fast, to watch the memory.")
-def main(data, minutes):
+def main():
     """Print latency from scan to pose, CPU and memory."""
-    killian = data / "buildings/killian/map.yaml"
+    parser = options(__doc__)
+    parser.add_argument("--minutes", type=int, default=60, help="replayed fast, to watch memory")
+    arguments = parser.parse_args()
+    killian = arguments.data / "buildings/killian/map.yaml"
     with RosGraph() as graph:
         drive, elsewhere = record(read_map(killian), 60), record(read_map(OFFICE), 20)
         del graph.environment["ROS_PYTHON_CHECK_FIELDS"]  # as on a robot
@@ -138,14 +134,12 @@ def main(data, minutes):
         process, player = psutil.Process(node.process.pid), Player(graph)
         wait_until(lambda: player.lost, "the node")
 
-        print(
-            "| | Localized | Scans answered | Median, ms | p99, ms | Worst, ms | Of a core | MB |"
-        )
-        print("|---|---|---|---|---|---|---|---|")
+        latencies = "Median, ms", "p99, ms", "Worst, ms"
+        heading("", "Localized", "Scans answered", *latencies, "Of a core", "MB")
         measure("waking", player, process, drive, 20)
         measure("tracking", player, process, drive, 60)
         memory = [megabytes(process)]
-        for _ in range(minutes // 10):
+        for _ in range(arguments.minutes // 10):
             player.play(drive, 600, fast=True)
             player.lost.clear()
             memory.append(megabytes(process))
