@@ -26,17 +26,26 @@ def workers(jobs: int | None = None, dask: str = "") -> AbstractContextManager[E
 
 @contextmanager
 def _processes(jobs: int | None) -> Iterator[Executor]:
+    if _importing_main():
+        raise HpomdpError('a script must start workers under `if __name__ == "__main__":`')
     others = set(multiprocessing.active_children())
     # Forking would copy the state of a ROS node's threads, locks and all.
     pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _follow_parent)
     try:
         yield pool
     except BrokenExecutor as error:
-        raise HpomdpError(f"a worker died, perhaps for lack of memory; {_RESUME}") from error
+        cause = "a worker died, of an error above or for lack of memory"
+        raise HpomdpError(f"{cause}; {_RESUME}") from error
     finally:
         for worker in set(multiprocessing.active_children()) - others:
             worker.terminate()  # rather than wait for a task that nobody wants
         pool.shutdown(cancel_futures=True)
+
+
+def _importing_main() -> bool:
+    """Whether this is a new worker, which runs its parent's script before it takes any task."""
+    spawned = multiprocessing.current_process().name != "MainProcess"
+    return spawned and multiprocessing.parent_process() is None
 
 
 def _follow_parent() -> None:

@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 
 import pytest
 from support.lessons import OFFICE_MAP, assert_same_model, short_bag
@@ -35,6 +37,20 @@ def test_a_dask_cluster_gives_the_same_model(bags, alone, tmp_path):
             outcome = learn(bags, OFFICE_MAP, tmp_path / "model.npz", executor=executor)
         assert cluster.scheduler.n_tasks > len(bags)
     assert_same_model(outcome.out, alone)
+
+
+def test_a_script_with_no_main_guard_is_told_so_and_python_c_needs_none(tmp_path):
+    code = (
+        "from hpomdp_localizer.training.workers import workers\n"
+        "with workers(jobs=2) as executor: print(executor.submit(abs, -7).result())"
+    )
+    (script := tmp_path / "script.py").write_text(code)
+    inline, unguarded = (
+        subprocess.run([sys.executable, *how], capture_output=True, text=True, check=False)
+        for how in (["-c", code], [script])
+    )
+    assert inline.stdout == "7\n"
+    assert unguarded.returncode and "a script must start workers under" in unguarded.stderr
 
 
 def test_a_worker_that_dies_is_one_line():
