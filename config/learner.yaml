@@ -14,6 +14,7 @@
     cmd_vel_topic: ""  # for a written model that goes by velocity commands
     odom_frame_id: ""
     base_frame_id: ""
+    mount: ""  # the lidar's "X Y YAW" on the base, for bags recorded without /tf_static
     laser_min_range: -1.0  # metres; 0 or less takes the scan's own
     laser_max_range: -1.0
 

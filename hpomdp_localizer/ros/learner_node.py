@@ -14,6 +14,7 @@ from rclpy.node import Node
 from hpomdp_localizer.cli.bag_options import wiring_from
 from hpomdp_localizer.cli.learn import learn_and_report
 from hpomdp_localizer.errors import HpomdpError
+from hpomdp_localizer.geometry import checked_pose
 from hpomdp_localizer.io.wiring import Wiring
 from hpomdp_localizer.ros.parameters import Parameter, Settings
 from hpomdp_localizer.ros.running import run
@@ -31,6 +32,7 @@ PARAMETERS = {
     "sensors": Parameter([], "Each NAME=TOPIC: a fingerprint to learn, or a model's sensor."),
     "odom_frame_id": Parameter("", "The odometry frame. Empty: found in TF or the odometry."),
     "base_frame_id": Parameter("", "The robot's frame. Empty: found in TF or the odometry."),
+    "mount": Parameter("", "The lidar's 'X Y YAW' on the base. Empty: found in TF."),
     "laser_min_range": Parameter(-1.0, "Metres. 0 or less: the scan's own.", (-1, 1e4)),
     "laser_max_range": Parameter(-1.0, "Metres. 0 or less: the scan's own.", (-1, 1e4)),
     "iterations": Parameter(0, "The most iterations of EM. 0: until it settles."),
@@ -81,6 +83,7 @@ class LearnerNode(Node):
 
     def _wiring(self) -> Wiring:
         settings = self._settings
+        mount = settings["mount"].replace(",", " ").split()
         return wiring_from(
             scans=settings["scan_topics"],
             odom=settings["odom_topic"],
@@ -88,6 +91,7 @@ class LearnerNode(Node):
             sensors=settings["sensors"],
             odom_frame=settings["odom_frame_id"],
             base_frame=settings["base_frame_id"],
+            mount=checked_pose(mount, "parameter mount") if mount else None,
             laser_min_range=settings["laser_min_range"],
             laser_max_range=settings["laser_max_range"],
         )

@@ -1,12 +1,13 @@
 """The learner node, as a process of its own."""
 
 import pytest
-from support.bags import write_bag
+from support.bags import recording, write_bag, write_recording
 from support.lessons import OFFICE_MAP, laps, office_with_moved_wall, robot_in, short_bag
 
 from hpomdp_localizer import load_model
+from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.grid.loading import load_grid_model
-from hpomdp_localizer.sim.simulator import Wheels
+from hpomdp_localizer.sim.simulator import Lidar, Wheels
 
 LEARNER = "hpomdp_localizer.ros.learner_node"
 
@@ -21,6 +22,16 @@ def test_it_writes_a_model_that_the_localiser_node_runs(graph, live, robot, tmp_
 
     live.start(map=out)
     robot(wheels=Wheels(scale=1.1)).mount().connect().wander_until_found().assert_tracking()
+
+
+def test_mount_stands_in_for_a_missing_transform(graph, tmp_path):
+    lidar = Lidar(beams=90, mount=Pose(0.2, 0.0, 1.5))
+    robot = robot_in(office_with_moved_wall(0), lidar=lidar, wheels=Wheels(scale=1.1))
+    records = [record for record in recording(robot.go_to(18, 5)) if "tf" not in record[0]]
+    bag, out = write_recording(tmp_path / "bag", records), tmp_path / "model.npz"
+    parameters = {"bags": bag, "map": OFFICE_MAP, "out": out, "mount": "0.2 0 1.5"}
+    assert graph.start(LEARNER, parameters).wait() == 0
+    assert load_grid_model(out).motion.scale == pytest.approx(1.1, abs=0.02)
 
 
 def test_with_no_map_it_discovers_a_model(graph, tmp_path):
