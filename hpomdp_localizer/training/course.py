@@ -48,7 +48,9 @@ class Course:
         for iteration in self._iterate(file, most - len(self.scores), holding_out=True):
             self.tally: Tally = iteration.counts  # of the last pass
             if not len(self.tally.sample("path")):
-                raise HpomdpError("the robot was never found: did it drive, and in this building?")
+                raise HpomdpError(
+                    "the robot was never found: did it drive, on this floor, and is the map recent?"
+                )
             self.scores.append(Score.of(iteration.model, self.tally))
             write_json(self._note, self.scores)
             on_score(len(self.scores) - 1, self.scores[-1])

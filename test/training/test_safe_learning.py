@@ -14,6 +14,7 @@ from support.lessons import (
 
 from hpomdp_localizer import HpomdpError
 from hpomdp_localizer.grid.loading import load_grid_model
+from hpomdp_localizer.sim.example import FIRST_FLOOR
 from hpomdp_localizer.sim.plan import Box, Plan, enclosure, wall
 from hpomdp_localizer.sim.simulator import Wheels
 from hpomdp_localizer.training import grid_subject, reading
@@ -58,6 +59,18 @@ def test_the_part_of_a_bag_that_is_off_the_map_teaches_nothing(tmp_path):
     assert 0.5 < outcome.found(0)[0] < 0.7
     assert outcome.model.motion.scale == pytest.approx(1, abs=0.02)
     assert not (outcome.model.changes[0][:, 2] > 0).any()
+
+
+def test_the_same_corridor_on_another_floor_teaches_nothing(bag, plain, tmp_path):
+    upstairs = write_bag(tmp_path / "bag", robot_in(FIRST_FLOOR.draw()).go_to(24, 5))
+    assert_same_model(learn([bag, upstairs], OFFICE_MAP, tmp_path / "model.npz").out, plain)
+
+
+@pytest.mark.parametrize(("metres", "seed"), [(20, 15), (20, 36), (40, 15)])
+def test_wandering_on_another_floor_teaches_nothing(metres, seed, tmp_path):
+    drive = robot_in(FIRST_FLOOR.draw(), None, seed=seed).wander(metres)
+    with pytest.raises(HpomdpError, match="never found"):
+        learn([write_bag(tmp_path / "bag", drive)], OFFICE_MAP, tmp_path / "m")
 
 
 def test_never_finding_the_robot_is_an_error_that_leaves_nothing(foreign_bag, tmp_path):

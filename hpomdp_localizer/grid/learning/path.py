@@ -14,6 +14,7 @@ import numpy as np
 from hpomdp_localizer.arrays import Floats, Ints, Mask
 from hpomdp_localizer.grid.lattice import CELL_SIZE, HEADING_STEP, WINDOW
 from hpomdp_localizer.grid.learning.finding import found_steps
+from hpomdp_localizer.grid.learning.likeness import surfaces_met, unlike_map
 from hpomdp_localizer.grid.matching import compare, fit
 from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.grid.modes import leading_modes
@@ -46,7 +47,7 @@ class SmoothedPath(NamedTuple):
     covariances: Floats  # (steps, 3, 3)
     views: Sequence[Fitted]
     found: Mask  # (steps,) the robot is on the map, and the belief is on the robot
-    tracked: Mask  # (steps,) found, if perhaps at a twin of this pose: enough to teach odometry
+    tracked: Mask  # (steps,) found and not held out; even at a twin pose, this teaches odometry
     weights: Floats  # (steps,) the probability of this very pose; 0 where that is not SURE
 
     def only(self, chosen: Mask) -> SmoothedPath:
@@ -73,6 +74,7 @@ def smoothed_path(
     ]
     odds = [_log_odds(model, *each) for each in zip(steps, cells, views, strict=True)]
     found = found_steps(np.array(odds), _jumps(model, steps, poses, floors), poses[:, :2])
+    found &= ~_on_another_floor(views, poses, floors, found)
     weights = found * [mode.probability for mode in modes]
     covariances = np.linalg.inv(priors + information)
     weights[weights < SURE] = 0.0
@@ -97,6 +99,16 @@ def _log_odds(model: GridModel, step: Step, cell: int, view: Fitted) -> float:
         return 0.0
     noise = model.range_noise[model.lattice.places[cell]]
     return step.view.weight * fit_log_odds(view.rays, view.misses, view.overshoots, noise, True)
+
+
+def _on_another_floor(views: Sequence[Fitted], poses: Floats, floors: Ints, found: Mask) -> Mask:
+    """(steps,) those that seem `found`, but on a floor that is too unlike its map."""
+    elsewhere = np.zeros_like(found)
+    for floor in np.unique(floors[found]):
+        here = np.flatnonzero(found & (floors == floor))
+        surfaces = np.concatenate([surfaces_met(*views[at], poses[at]) for at in here])
+        elsewhere[here] = unlike_map(surfaces, float(found.mean()))
+    return elsewhere
 
 
 def _changes(poses: Floats) -> Floats:
