@@ -18,12 +18,16 @@ BORDER = 16  # pixels of distance field round the map, so that walls on its edge
 # Metres beyond free space at which the map is solid. Up to there, occupied pixels are surface,
 # and unknown ones let rays through, for maps are speckled with them.
 SKIN = 0.1
+# A map whose places border on fewer occupied pixels than this has its walls drawn in grey.
+FEW_WALLS = 0.1
 RAYS = 4  # for each cell and direction, spread over both
 
 
 def survey_floor(free: Mask, occupied: Mask, labels: Ints, resolution: float) -> dict[str, Ints]:
     """One floor's cells, the range each sees in each direction, and its distance field."""
     sites, anchors = _find_cells(labels, resolution)
+    if _walled_share(free, occupied, labels) < FEW_WALLS:
+        occupied = ~free
     solid = _chessboard_distance(free) > max(1, round(SKIN / resolution))
     clearance = _chessboard_distance(solid | occupied)
     return {
@@ -32,6 +36,13 @@ def survey_floor(free: Mask, occupied: Mask, labels: Ints, resolution: float) ->
         "ranges": _cast_rays(clearance, sites, anchors, resolution),
         "distances": _distance_field(np.pad(occupied & ~solid, BORDER), resolution),
     }
+
+
+def _walled_share(free: Mask, occupied: Mask, labels: Ints) -> float:
+    """Of the pixels that end a place to its north or east, the share that are occupied."""
+    north, east = (labels[:-1] >= 0) & ~free[1:], (labels[:, :-1] >= 0) & ~free[:, 1:]
+    ends = np.append(occupied[1:][north], occupied[:, 1:][east])
+    return float(ends.mean()) if len(ends) else 1.0
 
 
 @njit(cache=True)
@@ -84,7 +95,7 @@ def _cast_rays(clearance: Bytes, sites: Ints, anchors: Floats, resolution: float
     strides = 1 / np.maximum(np.abs(np.cos(angles)), np.abs(np.sin(angles)))
     dx, dy = np.cos(angles) * strides, np.sin(angles) * strides  # one king's move along each ray
     starts, gone = np.empty((RAYS, 2)), np.empty(len(angles))
-    flying = np.empty(len(angles), np.uint32)
+    flying, unbounded = np.empty(len(angles), np.uint32), np.zeros(HEADINGS, np.bool_)
     ranges = np.empty((len(sites), 2, HEADINGS), np.uint8)
     for cell in range(len(sites)):
         for corner, (right, up) in enumerate(((0.1, 0.3), (0.9, 0.7), (0.7, 0.1), (0.3, 0.9))):
@@ -106,9 +117,12 @@ def _cast_rays(clearance: Bytes, sites: Ints, anchors: Floats, resolution: float
                     gone[ray] += max(room - 0.5, 0.0)
                     flying[still_flying] = ray
                     still_flying += room > 0
+                else:  # nothing is known of what lies off the map
+                    unbounded[ray // RAYS] = True
             count = still_flying
         for heading in range(HEADINGS):
-            shortest, longest = reach, 0.0
+            shortest, longest = reach, reach if unbounded[heading] else 0.0
+            unbounded[heading] = False
             for ray in range(heading * RAYS, (heading + 1) * RAYS):
                 length = min(gone[ray] * strides[ray], reach)
                 shortest, longest = min(shortest, length), max(longest, length)

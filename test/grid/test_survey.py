@@ -1,12 +1,17 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import ndimage
-from support.worlds import two_rooms
+from support.worlds import follow, metres_off, two_rooms
 
-from hpomdp_localizer import HpomdpError
+from hpomdp_localizer import HpomdpError, Localizer
 from hpomdp_localizer.grid import compiling
 from hpomdp_localizer.grid.lattice import HEADING_STEP, HEADINGS
+from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.grid.survey import BORDER, CODED_RANGES, DISTANCE_UNIT, survey_floor
+from hpomdp_localizer.maps.loading import building_from_map
+from hpomdp_localizer.maps.occupancy import UNKNOWN
 from hpomdp_localizer.sim.simulator import Lidar, Simulator
 
 
@@ -37,3 +42,22 @@ def test_a_building_past_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr(compiling, "MAX_AREA", 10)
     with pytest.raises(HpomdpError, match="m2 of floor; the limit is 10"):
         compiling.compile_building(building)
+
+
+def test_a_map_whose_walls_are_grey_still_localises():
+    drawn = two_rooms().building.floors[0].map
+    grey = replace(drawn, pixels=np.where(drawn.free, drawn.pixels, UNKNOWN).astype(np.int8))
+    shot = Simulator(drawn, (4.0, 1.0, 2.0)).frame()
+    [(_, estimate)] = follow(Localizer(GridModel(building_from_map(grey))), [shot])
+    assert estimate.localized
+    assert metres_off(shot, estimate) < 0.05
+
+
+def test_a_ray_that_leaves_the_image_may_be_of_any_length():
+    occupied = np.zeros((40, 40), bool)
+    occupied[:, -1] = True
+    survey = survey_floor(~occupied, occupied, np.where(occupied, -1, 0).astype(np.int16), 0.05)
+    [middle] = survey["ranges"][(survey["sites"] == 4).all(axis=1)]
+    east, west = CODED_RANGES[middle[1, [0, HEADINGS // 2]]]
+    assert east < 1.2
+    assert west == CODED_RANGES[-1]
