@@ -19,7 +19,6 @@ from hpomdp_localizer.maps.loading import building_from_map
 
 Models, Logs, Run = dict[str, GridModel], dict[str, Drive], dict[str, np.ndarray]
 BINS = np.array([0, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1])
-WRONG_MAP_M = 300.0  # of each drive
 
 
 def warm(model: GridModel, log: Drive) -> Localizer:
@@ -62,7 +61,7 @@ def wrong_maps(models: Models, logs: Logs) -> None:
     heading("drive on other maps", "localized %, mean", "worst", "mean confidence")
     for name, log in logs.items():
         others = [model for key, model in models.items() if key[:5] != name[:5]]
-        runs = [follow(Localizer(model), log.stretch(1, WRONG_MAP_M)) for model in others]
+        runs = [follow(Localizer(model), log) for model in others]
         sure = [100 * run["sure"].mean() for run in runs]
         confidence = np.mean([run["confidence"].mean() for run in runs])
         row(name, *(f"{value:.2f}" for value in (np.mean(sure), max(sure), confidence)))

@@ -46,6 +46,7 @@ class Estimator:
                 jumped,
                 overthrew=jumped and view is not None and self.verdict.probability > HELD,
                 standing=view is not None and tick.standing,
+                cued=tick.step.cue is not None,
             )
             self.trust = self.trust.after(self.verdict)
             self._last_fit = self.verdict.fit if view else self._last_fit

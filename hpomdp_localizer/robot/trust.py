@@ -6,6 +6,9 @@ import math
 from typing import NamedTuple
 
 SURE, STILL_SURE = 0.99, 0.9  # the probability that makes a robot localized, and that keeps it so
+# The share of the belief that scans alone must give a pose first. People who stay in the way
+# mislead several views alike, which the filter takes for independent. A cue's odds are as given.
+UNRIVALLED = 0.9995
 MOST_CREDIT = 10.0  # log-odds; little enough that one view which does not fit at all ends it
 MOST_DEBT = -100.0  # after long not fitting, as on a wrong map, a short match is not believed
 WORST_VIEW = -8.0  # so that the next good view restores it
@@ -23,6 +26,7 @@ class Verdict(NamedTuple):
     jumped: bool = False  # it is not where the last leader has moved to
     overthrew: bool = False  # and that one had held the belief until this view
     standing: bool = False  # the view changed with the wheels still, as when the robot is carried
+    cued: bool = False  # the step was a cue
 
 
 class Trust(NamedTuple):
@@ -30,6 +34,7 @@ class Trust(NamedTuple):
 
     log_odds: float = 0.0
     localized: bool = False
+    cued: bool = False  # a cue has had its say since the last overthrow
 
     def after(self, verdict: Verdict) -> Trust:
         """A rival that has kept up with the leader has fitted as well, and inherits the record."""
@@ -37,8 +42,11 @@ class Trust(NamedTuple):
         if verdict.standing:  # what it saw on the way says nothing against the map
             before = max(before, AFTER_OVERTHROW)
         log_odds = min(max(before + max(verdict.fit, WORST_VIEW), MOST_DEBT), MOST_CREDIT)
-        needed = STILL_SURE if self.localized and not verdict.jumped else SURE
-        return Trust(log_odds, verdict.probability * _logistic(log_odds) >= needed)
+        cued = verdict.cued or (self.cued and not verdict.overthrew)
+        right = verdict.probability * _logistic(log_odds)
+        if self.localized and not verdict.jumped:
+            return Trust(log_odds, right >= STILL_SURE, cued)
+        return Trust(log_odds, right >= SURE and (cued or verdict.probability >= UNRIVALLED), cued)
 
     def confidence(self, probability: float) -> float:
         """How likely it is that a pose which holds `probability` of the belief is right."""
