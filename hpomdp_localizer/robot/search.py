@@ -75,6 +75,7 @@ class Search:
     def restart(self) -> None:
         """Begin a new search with the next step."""
         self.given_up = False
+        self.under_way = False
         self._began: float | None = None
         self._heading: float | None = None
         self._turned = 0.0  # radians since the robot last crept
@@ -89,9 +90,8 @@ class Search:
             self._turned += abs(math.remainder(odometry.yaw - self._heading, math.tau))
         self._heading = odometry.yaw
         self.given_up = time - self._began > TIME_LIMIT
-        if self.given_up or time - self._began < PATIENCE:
-            return Velocity()
-        return self._choose(Surroundings.of(scans))
+        self.under_way = PATIENCE <= time - self._began <= TIME_LIMIT
+        return self._choose(Surroundings.of(scans)) if self.under_way else Velocity()
 
     def _choose(self, around: Surroundings) -> Velocity:
         can_turn = len(around.obstacles) > 0 and around.nearest() > self._radius

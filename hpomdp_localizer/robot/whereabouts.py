@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import zlib
 from typing import NamedTuple
 
 from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.geometry import Pose
-from hpomdp_localizer.maps.building import Floor
+from hpomdp_localizer.maps.building import Building, Floor
 from hpomdp_localizer.robot.estimate import Estimate
 from hpomdp_localizer.robot.frame import Frame
 from hpomdp_localizer.robot.localizer import Localizer
@@ -25,6 +26,15 @@ class Hint(NamedTuple):
     floor: str | None = None
 
 
+class _Cabin(NamedTuple):
+    floor: str
+    centre: Pose
+    radius: float
+
+    def holds(self, floor: str | None, pose: Pose) -> bool:
+        return floor == self.floor and math.dist(pose[:2], self.centre[:2]) <= self.radius
+
+
 class Whereabouts:
     """Holds the localiser in use, and what may be trusted of its estimates.
 
@@ -39,6 +49,7 @@ class Whereabouts:
         self.correction: Pose | None = None  # the odometry frame in the map frame
         self.floor: str | None = None
         self._odometry = Pose()
+        self._lifts: list[_Cabin] = []
         self._saved = saved
         self._map_keys: dict[str, str] = {}
         self._hint: Hint | None = None  # given before there was a localiser
@@ -48,10 +59,25 @@ class Whereabouts:
         """Whether the latest estimate may be driven on."""
         return self.estimate is not None and self.estimate.localized
 
+    @property
+    def in_a_lift(self) -> bool:
+        """Whether the best guess, or the last trusted pose and the odometry since, is in a lift.
+
+        The guess alone would not do: closed doors hide the view that the map expects.
+        """
+        poses: list[tuple[str | None, Pose]] = []
+        if self.estimate:
+            poses.append((self.estimate.floor, self.estimate.pose))
+        if self.correction is not None:
+            poses.append((self.floor, self.correction.compose(self._odometry)))
+        return any(cabin.holds(floor, pose) for cabin in self._lifts for floor, pose in poses)
+
     def adopt(self, localizer: AnyLocalizer) -> None:
         """Switch to `localizer`, and start it from the best that is known."""
         before = self._parked()
-        floors = localizer.model.building.floors if isinstance(localizer, Localizer) else ()
+        building = localizer.model.building if isinstance(localizer, Localizer) else Building(())
+        floors = building.floors
+        self._lifts = _cabins(building)
         self.localizer, self.estimate = localizer, None
         self.floors = {floor.name: floor for floor in floors}
         self._map_keys = {floor.name: _map_key(floor) for floor in floors}
@@ -110,6 +136,15 @@ class Whereabouts:
     def _saved_on_this_map(self) -> Parked | None:
         parked = self._saved.parked if self._saved else None
         return parked if parked and self._map_keys.get(parked.floor) == parked.map else None
+
+
+def _cabins(building: Building) -> list[_Cabin]:
+    return [
+        _Cabin(building.floors[floor].name, centre, link.radius)
+        for link in building.links
+        if link.kind == "lift"
+        for floor, centre in link.stops
+    ]
 
 
 def _map_key(floor: Floor) -> str:

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from support.worlds import LIFT, identical_floors
 
 from hpomdp_localizer import Localizer
 from hpomdp_localizer.geometry import Pose
@@ -48,6 +49,18 @@ def test_a_lost_robot_stays_put_when_its_odometry_jumps():
     record(whereabouts, HERE, localized=True)
     record(whereabouts, THERE, localized=False, odometry=Pose(), restarted=True)
     assert whereabouts.correction == pytest.approx(HERE)
+
+
+def test_a_robot_is_in_a_lift_until_its_wheels_and_its_best_guess_have_both_left():
+    whereabouts = on(Localizer(identical_floors()))
+    record(whereabouts, LIFT, localized=True)
+    record(whereabouts, THERE, localized=False)
+    assert whereabouts.in_a_lift
+    outside = ODOMETRY.compose(Pose(1.5))
+    record(whereabouts, LIFT, localized=False, odometry=outside)
+    assert whereabouts.in_a_lift
+    record(whereabouts, THERE, localized=False, odometry=outside)
+    assert not whereabouts.in_a_lift
 
 
 def test_a_hint_waits_for_the_map():

@@ -32,14 +32,20 @@ class Searching(Part):
         self.every(BLIND_LIMIT / 2, self._watch)
 
     def on_estimate(self, frame: Frame, estimate: Estimate) -> None:
-        wanted = self.settings["search"] and self.whereabouts.floors and not estimate.localized
-        if not wanted or frame.odometry is None:
+        if frame.odometry is None or not self._is_wanted():
             self._search.restart()
             self._command(Velocity())
         elif not self._search.given_up:
             self._command(self._search.step(frame.stamp, frame.odometry, frame.scans))
             if self._search.given_up:
                 self.log.error(f"not found in {TIME_LIMIT:.0f} s of searching: is the map right?")
+
+    def _is_wanted(self) -> bool:
+        if not self.settings["search"] or not self.whereabouts.floors or self.whereabouts.localized:
+            return False
+        # A ride leaves the floor in doubt, and is no time to set off. A search that has itself
+        # wandered into a lift goes on, or the robot would be stranded there.
+        return self._search.under_way or self._search.given_up or not self.whereabouts.in_a_lift
 
     def _halt(self) -> None:
         if self._moving and self._publisher:
