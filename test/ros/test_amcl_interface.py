@@ -127,8 +127,10 @@ def test_the_services_start_again_and_look_again(live, found):
     found.wander_until_found()
 
     found.stand(20).simulator.carry(ELSEWHERE)
-    look = lambda: (live.graph.call(Empty, "request_nomotion_update"), found.stand(1))  # noqa: E731
-    wait_until(lambda: found.pose.x < 5, meanwhile=look)
+    for _ in range(50):
+        live.graph.call(Empty, "request_nomotion_update")
+        found.stand(1)
+    assert_near(found.pose, ELSEWHERE, metres=0.5)
 
 
 def test_a_holonomic_base_is_tracked_sideways(live, robot):

@@ -48,6 +48,10 @@ def full_of_holes(scan):
     return replace(scan, ranges=ranges)
 
 
+def blind(scan):
+    return replace(scan, ranges=np.full(360, np.nan))
+
+
 @pytest.mark.parametrize(
     "lidar",
     [Lidar(mount=Pose(0.3, -0.2, 2.0)), Lidar(mount=Pose(-0.1, 0.1, 0.7), upside_down=True)],
@@ -78,7 +82,6 @@ def test_scans_may_be_laid_out_in_any_way(live, robot, change):
 
 
 def test_a_scan_with_no_usable_beam_is_motion_alone(found):
-    blind = lambda scan: replace(scan, ranges=np.full(360, np.nan))  # noqa: E731
     found.drive(with_scans(found.simulator.wander(1), blind))
     assert_near(found.pose, found.simulator.pose, metres=0.3)
 
@@ -129,8 +132,7 @@ def test_diagnostics_tell_no_scans_a_late_mount_and_skewed_clocks_apart(live, ro
     driver = robot(lidar=Lidar(mount=Pose(yaw=1.0)))
     assert "scan" in live.diagnosis("no scans").message
 
-    stand = lambda: driver.send(driver.simulator.step(0, 0))  # noqa: E731
-    assert "'laser'" in live.diagnosis("missing frame", meanwhile=stand).message
+    assert "'laser'" in live.diagnosis("missing frame", meanwhile=driver.idler()).message
     driver.mount().connect().wander_until_found()
 
     def stand_skewed():

@@ -51,7 +51,7 @@ def test_twin_corridors_stay_even_and_give_no_transform(live, robot, twins):
     assert shares[:2] == pytest.approx([0.5, 0.5], abs=0.15)
     assert min(abs(driver.pose.y - y) for y in (1, 5)) < 0.2
     assert not (driver.localized or driver.corrections or trusted)
-    live.diagnosis("searching", meanwhile=lambda: driver.stand(1))
+    live.diagnosis("searching", meanwhile=driver.idler())
 
 
 def test_while_lost_it_holds_the_transform_and_locks_the_twist_mux(live, found):
@@ -61,17 +61,17 @@ def test_while_lost_it_holds_the_transform_and_locks_the_twist_mux(live, found):
 
     found.simulator.lidar = Lidar(noise=1.0)  # fits nowhere
     found.drive(found.simulator.wander(4))
-    live.diagnosis("lost", meanwhile=lambda: found.stand(1))
-    before = len(found.corrections)
+    live.diagnosis("lost", meanwhile=found.idler())
+    before = len(found.stand(1).corrections)
     found.drive(found.simulator.wander(3))
     held = [correction_of(stamped) for stamped in found.corrections[before:]]
     assert lock[-1].data and not found.localized
     assert len(held) > 10 and len(set(held)) == 1
 
     found.simulator.lidar = Lidar()
-    found.simulator.carry()
+    found.simulator.carry(Pose(14.5, 8.0, 0.0))  # the kitchen
     found.wander_until_found()
-    wait_until(lambda: not lock[-1].data, "the lock to open again")
+    found.stand_until(lambda: not lock[-1].data, "the lock to open again")
     wait_until(lambda: lock[-1].data, "the lock to close when the scans stop")
 
 
@@ -102,10 +102,11 @@ def test_the_search_drives_until_the_robot_is_found_and_then_stops(live, robot, 
     live.start(map=twins, search=True)
     heard = live.listen(kind, "cmd_vel")
     driver = robot(IN_A_TWIN, TWINS, lidar=SHORT_SIGHT, period=0.5).mount().connect()
-    wait_until(lambda: live.graph.probe.count_publishers("/cmd_vel"), "the search")
+    driver.stand_until(lambda: heard, "the search")
 
     def command():
-        twist = getattr(heard[-1], "twist", heard[-1]) if heard else Twist()
+        live.state()  # it answers after its command for the last scan
+        twist = getattr(heard[-1], "twist", heard[-1])
         return twist.linear.x, twist.angular.z
 
     while not driver.localized:
@@ -125,6 +126,19 @@ def test_the_search_is_off_until_asked_and_stops_when_the_scans_do(live, robot, 
     assert live.set(search=True)[0].successful
     driver.stand_until(lambda: heard and heard[-1].angular.z, "a turn")
     wait_until(lambda: heard[-1] == Twist(), "a stop")
+
+
+def test_the_search_does_not_set_off_in_a_lift(live, robot):
+    live.start(map=shipped("tower/building.yaml"), search=True)
+    heard = live.listen(Twist, "cmd_vel")
+    driver = robot(Pose(8.0, 5.0, math.pi), example_tower()).mount().connect().wander_until_found()
+    wait_until(lambda: live.graph.probe.count_publishers("/cmd_vel"), "the search")
+    driver.drive(driver.simulator.go_to(4.0, 5.0))
+    heard.clear()
+
+    driver.drive(driver.simulator.take_lift(2)).stand(30)
+    assert not driver.localized and not heard
+    driver.drive(driver.simulator.go_to(4.0, 5.0)).stand_until(lambda: heard, "the search")
 
 
 def test_after_a_lift_ride_a_cue_settles_the_floor_and_its_map_is_published(live, robot):

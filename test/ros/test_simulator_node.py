@@ -1,8 +1,10 @@
 import math
+from itertools import pairwise
 
 import pytest
 from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
 from nav_msgs.msg import Odometry
+from rclpy.time import Time
 from std_srvs.srv import Trigger
 from support.live import pose_of
 from support.ros import START_TIMEOUT, wait_until
@@ -18,6 +20,11 @@ def latest_truth(graph):
     return lambda: planar_pose(heard[-1].pose.position, heard[-1].pose.orientation)
 
 
+def speed(before, after):
+    elapsed = Time.from_msg(after.header.stamp) - Time.from_msg(before.header.stamp)
+    return math.dist(pose_of(before)[:2], pose_of(after)[:2]) / (elapsed.nanoseconds / 1e9)
+
+
 def test_it_wanders_and_being_carried_leaves_no_trace_in_odometry(graph):
     node = graph.start(NODE)
     odometry, truth = graph.listen(Odometry, "odom"), latest_truth(graph)
@@ -26,10 +33,10 @@ def test_it_wanders_and_being_carried_leaves_no_trace_in_odometry(graph):
     assert graph.call(Trigger, "simulator/carry").success
     wait_until(lambda: math.dist(truth()[:2], start[:2]) > 5, "it to be put down")
 
-    odometry.clear()
-    wait_until(lambda: odometry, "more odometry")
-    assert math.hypot(*pose_of(odometry[-1])[:2]) < 3
+    heard = len(odometry)
+    wait_until(lambda: len(odometry) > heard + 1, "more odometry")
     assert node.stop() == 0
+    assert max(speed(*pair) for pair in pairwise(odometry)) < 1
 
 
 @pytest.mark.parametrize("stamped", [False, True])

@@ -36,23 +36,21 @@ def test_named_actions_and_symbols_give_the_models_own_belief(live):
     path = shipped("murphy_corridors.yaml")
     live.start(map=path)
     places, place = live.places(), live.listen(String, "~/place", LATCHED)
+    assert [places()[f"corridor_1/{cell}"] for cell in (1, 2)] == pytest.approx([0.25, 0])
     actions, symbols = live.publisher(String, "~/action"), live.publisher(String, "~/observation")
 
-    def say(publisher, word):
-        publisher.publish(String(data=word))
-        live.state()
-
-    say(symbols, "c")
-    say(actions, "right")
+    symbols.publish(String(data="c"))
+    wait_until(lambda: places()["corridor_1/3"] > 0.9)
+    actions.publish(String(data="right"))
     wait_until(lambda: places()["corridor_2"] > 0.5)
     expected = load_model(path).filter(["c", None], actions=["right"])
     assert places()["corridor_2/1"] == pytest.approx(
         expected.probability("corridor_2/1")[-1], abs=0.01
     )
 
-    say(actions, "jump")
+    actions.publish(String(data="jump"))
     live.wait_for_log("unknown action 'jump'")
-    say(symbols, "d")
+    symbols.publish(String(data="d"))
     wait_until(lambda: places()["corridor_2/1"] > 0.99 and place[-1].data.startswith("corridor_2"))
     assert not live.graph.probe.count_subscribers("/scan")
 
@@ -91,8 +89,8 @@ def test_vectors_come_from_a_topic_of_any_type(live, corridor):
     live.start(map=corridor(cells, sensors={"field": {"channels": 3}}, robot=ways))
     places, reading = live.places(), MagneticField()
     reading.magnetic_field.x = 2.0
-    live.publisher(MagneticField, "imu/mag").publish(reading)
-    wait_until(lambda: places()["hall/3"] > 0.9)
+    sensor = live.publisher(MagneticField, "imu/mag")
+    wait_until(lambda: places()["hall/3"] > 0.9, meanwhile=lambda: sensor.publish(reading))
 
 
 def test_a_ring_of_sonars_finds_the_robot_on_a_map(live, robot):
@@ -101,6 +99,7 @@ def test_a_ring_of_sonars_finds_the_robot_on_a_map(live, robot):
     driver = robot(lidar=Lidar(beams=12, range_max=6.0))
     for name, yaw in zip(names, (np.arange(12) - 5.5) * math.tau / 12, strict=True):
         driver.mount(Lidar(mount=Pose(yaw=yaw)), name)
+    driver.send_odometry(driver.simulator.frame())  # makes its publishers before the drive
     sonars = [live.publisher(Range, name, SENSOR) for name in names]
     for snapshot in driver.simulator.wander(30):
         driver.send_odometry(snapshot)

@@ -160,17 +160,20 @@ class LiveLocalizer:
 
 
 class Drivers:
-    """Publishes a simulator's snapshots, best effort, and collects what the localiser answers."""
+    """Publishes a simulator's snapshots, best effort, and collects what the localiser answers.
+
+    A drive is the same however busy the machine is: waiting draws no random numbers.
+    """
 
     def __init__(self, graph, simulator, *, node="hpomdp_localizer", odometry="both", prefix=""):
         """`odometry` is "tf", "topic" or "both". `prefix` is put before the frames' names."""
         self.graph, self.simulator, self.prefix = graph, simulator, prefix
-        self.epoch = EPOCH
-        self.poses = graph.listen(PoseWithCovarianceStamped, f"{node}/pose")
-        self.verdicts = graph.listen(Bool, f"{node}/localized", qos.STATIC_TRANSFORMS)
+        self.epoch, self.odometry = EPOCH, odometry
         self._space = node.rpartition("/")[0]
-        self.odometry = odometry
+        # In the order in which the node sends them, so that a pose is the last word on its scan.
         self._transforms = graph.listen(TFMessage, f"{self._space}/tf", qos.MOTION)
+        self.verdicts = graph.listen(Bool, f"{node}/localized", qos.STATIC_TRANSFORMS)
+        self.poses = graph.listen(PoseWithCovarianceStamped, f"{node}/pose")
         self._mounts = {}
         self._publishers = {}
 
@@ -219,9 +222,8 @@ class Drivers:
     def scan_message(self, snapshot, frame="laser"):
         message = scan_message(0, "", snapshot.scan)
         message.header = self.header(snapshot.time, frame)
-        message.angle_max = (
-            message.angle_min + math.tau
-        )  # as some drivers do, whichever way it turns
+        # As some drivers do, whichever way the scan turns.
+        message.angle_max = message.angle_min + math.tau
         return message
 
     def send_odometry(self, snapshot):
@@ -237,14 +239,20 @@ class Drivers:
         self.send_odometry(snapshot)
         self.publish(self.scan_message(snapshot), "scan")
 
+    def idler(self):
+        """A function that sends the present view again, one period later each time."""
+        view = self.simulator.frame()
+
+        def idle():
+            self.graph.assert_running()
+            self.simulator.time += self.simulator.period
+            self.send(view._replace(time=self.simulator.time))
+
+        return idle
+
     def stand_until(self, condition, what="the condition", **options):
         """Stand still, and keep sending, until `condition()` holds."""
-
-        def stand():
-            self.graph.assert_running()
-            self.send(self.simulator.step(0, 0))
-
-        return wait_until(condition, what, meanwhile=stand, **options)
+        return wait_until(condition, what, meanwhile=self.idler(), **options)
 
     def connect(self):
         """Stand still until the localiser answers. What is sent before discovery is lost."""

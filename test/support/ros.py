@@ -21,7 +21,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from hpomdp_localizer.ros.qos import RELIABLE
 
-TIMEOUT = 20.0  # seconds; only a failing test waits this long
+TIMEOUT = 90.0  # seconds; only a failing test waits this long
 START_TIMEOUT = 300.0  # the first start compiles the kernels
 
 

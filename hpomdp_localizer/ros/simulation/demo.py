@@ -26,7 +26,7 @@ WHEELS = Wheels(scale=1.03, veer=0.01)
 SCANS_PER_MOMENT = 5
 TRACKED, PATIENCE = 2.5, 60.0  # metres driven once it is found, and at most until then
 FOUND_WITHIN = 0.3  # metres
-START_TIMEOUT, ANSWER_TIMEOUT = 900.0, 5.0  # seconds; a first start compiles the kernels
+START_TIMEOUT, ANSWER_TIMEOUT = 900.0, 30.0  # seconds; a first start compiles the kernels
 
 
 class Demo:
@@ -40,13 +40,16 @@ class Demo:
 
     def play(self) -> list[str]:
         """Play both acts, and say how each went."""
-        if not self._stage.spin_until(lambda: self._observer.belief_stamp >= 0, START_TIMEOUT):
+        if not self._stage.spin_until(self._is_connected, START_TIMEOUT):
             raise HpomdpError("the localiser did not answer: does DDS work on this machine?")
         waking = "Switched on, with no pose"
         self._record(self._robot.frame(), waking)
         outcomes = [self._drive_until_found(waking)]
         self._robot.carry()
         return [*outcomes, self._drive_until_found("Carried off, unknown to its wheels")]
+
+    def _is_connected(self) -> bool:
+        return self._drivers.heard and self._observer.belief_stamp >= 0
 
     def _drive_until_found(self, caption: str) -> str:
         found_at = None

@@ -34,6 +34,11 @@ class Drivers:
         mounts = node.create_publisher(TFMessage, "/tf_static", STATIC_TRANSFORMS)
         mounts.publish(TFMessage(transforms=[lidar]))
 
+    @property
+    def heard(self) -> bool:
+        """Whether something listens to the scans and to TF. What is sent before that is lost."""
+        return all(end.get_subscription_count() for end in (self._scans, self._transforms))
+
     def publish(self, snapshot: Snapshot) -> int:
         """Send it all, and return its stamp in nanoseconds."""
         stamp = round(snapshot.time * 1e9)
