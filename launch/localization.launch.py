@@ -29,14 +29,32 @@ OWN_FRAMES = [("/tf", "tf"), ("/tf_static", "tf_static")]
 SHOWN = ("belief/cells", "display/outline", "display/doorways", "display/belief")
 
 
-def params_files(path, name, namespace):
+def params_files(path, sections, name, namespace):
     """A Nav2 file has its nodes at the top, where ROS does not look for one in a namespace."""
-    sections = yaml.safe_load(Path(path).read_bytes()) if namespace else None
-    if name not in (sections or {}):
+    if not namespace or name not in sections:
         return [path]
     with NamedTemporaryFile("w", prefix="launch_params_", delete=False) as file:
         yaml.safe_dump({"/**": sections[name]}, file)
     return [path, file.name]
+
+
+def serves_map(given, sections):
+    """Given a file, the node stands in for Nav2's map server too, unless AMCL's bringup has one."""
+    return "map" in given and not given.get("companion", sets_companion(sections))
+
+
+def sets_companion(section):
+    """At any depth, since a parameter file may nest its nodes under their namespaces."""
+    if not isinstance(section, dict):
+        return False
+    return section.get("companion") is True or any(map(sets_companion, section.values()))
+
+
+def end_with_the_localiser(event, context):
+    """After a plain shutdown `ros2 launch` exits with 0, and a supervisor would not restart it."""
+    if event.returncode and not context.is_shutdown:
+        raise RuntimeError(f"the localiser ended with code {event.returncode}")
+    return Shutdown()
 
 
 def nodes(context):
@@ -46,21 +64,21 @@ def nodes(context):
         if context.launch_configurations[name]
     }
     parameters = {name: ParameterValue(value) for name, value in given.items()}
-    # Given a file, it stands in for Nav2's map server too, unless AMCL's bringup has one.
-    serves_map = "map" in given and not given.get("companion")
     path, name, namespace = map(
         context.launch_configurations.get, ("params_file", "name", "namespace")
     )
+    sections = yaml.safe_load(Path(path).read_bytes()) or {}
+    map_remappings = [("~/floor_map", "map")] if serves_map(given, sections) else []
     return [
         Node(
             package="hpomdp_localizer",
             executable="localizer",
             name=name,
             namespace=namespace,
-            parameters=[*params_files(path, name, namespace), parameters],
-            remappings=OWN_FRAMES + ([("~/floor_map", "map")] if serves_map else []),
+            parameters=[*params_files(path, sections, name, namespace), parameters],
+            remappings=OWN_FRAMES + map_remappings,
             output="screen",
-            on_exit=Shutdown(),
+            on_exit=end_with_the_localiser,
         ),
         Node(
             package="rviz2",

@@ -8,6 +8,7 @@ import re
 from importlib import import_module
 from importlib.metadata import distribution
 from pathlib import Path
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
@@ -67,6 +68,39 @@ def names_given_to(tree, function):
 
 def arguments(tree):
     return names_given_to(tree, "DeclareLaunchArgument") | overrides(tree).keys()
+
+
+def functions_of(name, **imported):
+    """A launch file's functions, defined without its imports."""
+    definitions = [each for each in FILES[name].body if isinstance(each, ast.FunctionDef)]
+    exec(compile(ast.Module(definitions, []), name, "exec"), imported)
+    return SimpleNamespace(**imported)
+
+
+@pytest.mark.parametrize(
+    ("given", "in_the_file", "served"),
+    [
+        ({"map": "map.yaml"}, False, True),
+        ({}, False, False),
+        ({"map": "map.yaml", "companion": True}, False, False),
+        ({"map": "map.yaml"}, True, False),
+        ({"map": "map.yaml", "companion": False}, True, True),
+    ],
+)
+def test_a_companion_leaves_the_map_topic_to_nav2(given, in_the_file, served):
+    sections = {"robot": {"hpomdp_localizer": {"ros__parameters": {"companion": in_the_file}}}}
+    assert functions_of("localization").serves_map(given, sections) == served
+
+
+def test_the_launch_fails_when_the_localiser_does_but_not_when_it_is_stopped():
+    on_exit = functions_of("localization", Shutdown=lambda: "shutdown").end_with_the_localiser
+
+    def outcome(code, stopping):
+        return on_exit(SimpleNamespace(returncode=code), SimpleNamespace(is_shutdown=stopping))
+
+    assert outcome(0, stopping=False) == outcome(-2, stopping=True) == "shutdown"
+    with pytest.raises(RuntimeError, match="code 1"):
+        outcome(1, stopping=False)
 
 
 @pytest.mark.parametrize("name", FILES)
