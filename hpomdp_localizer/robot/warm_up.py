@@ -12,10 +12,11 @@ from hpomdp_localizer.robot.scan import Scan
 
 
 def warmed_up(localizer: AnyLocalizer) -> AnyLocalizer:
-    """`localizer`, which is new, after made-up steps have run its kernels."""
+    """`localizer`, which must be new, with its first belief and every kernel ready to run."""
     if not isinstance(localizer, Localizer):
         localizer.warm_up()
         return localizer
+    # Made-up scans, first to search the building and then to track a pose.
     scan = Scan(np.full(360, 2.0, np.float32), -math.pi, math.tau / 360, 0.1, 10.0)
     for x in (0.0, 0.5):
         estimate = localizer.update((x, 0.0, x), (scan,))
