@@ -15,7 +15,7 @@ import numpy as np
 import psutil
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from measuring import heading, options, row
-from nav_msgs.msg import Odometry
+from nav_msgs.msg import OccupancyGrid, Odometry
 from rclpy.serialization import serialize_message
 from sensor_msgs.msg import LaserScan
 from std_msgs.msg import Bool
@@ -132,7 +132,9 @@ def main():
         node = graph.start(NODE, {"map": killian})
         node.wait_for_log("active")
         process, player = psutil.Process(node.process.pid), Player(graph)
-        wait_until(lambda: player.lost, "the node")
+        # Nav2 takes the map from the node, which then holds a copy for DDS.
+        maps = graph.listen(OccupancyGrid, "hpomdp_localizer/floor_map", qos.LATCHED)
+        wait_until(lambda: player.lost and maps, "the node")
 
         latencies = "Median, ms", "p99, ms", "Worst, ms"
         heading("", "Localized", "Scans answered", *latencies, "Of a core", "MB")

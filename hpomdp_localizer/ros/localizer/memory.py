@@ -1,4 +1,4 @@
-"""Tidying up after a model has been loaded."""
+"""Tidying up after the rare steps that take much memory."""
 
 import ctypes
 import gc
@@ -13,5 +13,10 @@ def settle_memory() -> None:
     gc.unfreeze()
     gc.collect()
     gc.freeze()
+    release_free_memory()
+
+
+def release_free_memory() -> None:
+    """glibc keeps freed blocks of up to 32 MB, such as the copies made in sending a map."""
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
