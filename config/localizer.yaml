@@ -34,7 +34,7 @@
 
     # Keep the pose of the last stop, as a prior for the next start.
     save_pose: true
-    saved_pose_file: ""  # empty: $ROS_HOME/hpomdp_localizer/<node name>.json
+    saved_pose_file: ""  # empty: $ROS_HOME/hpomdp_localizer/<namespace>/<name>.json
 
     # false: wait for Nav2's lifecycle manager, and keep a bond with it.
     autostart: true

@@ -105,7 +105,7 @@ class LocalizerNode(LifecycleNode):
     def _attempt(
         self, transition: Callable[[], None], undo: Callable[[], None] = lambda: None
     ) -> TransitionCallbackReturn:
-        """rclpy would swallow what goes wrong in a transition."""
+        """Run `transition`, and report why it fails, which rclpy would swallow."""
         try:
             transition()
             return TransitionCallbackReturn.SUCCESS
@@ -124,17 +124,19 @@ class LocalizerNode(LifecycleNode):
         request: ChangeState.Request,
         response: ChangeState.Response,
     ) -> ChangeState.Response:
-        """rclpy would let a request for a transition that is not open end the process."""
+        """Refuse a transition that is not open, on which rclpy would end the process."""
         try:
             return change(request, response)
         except RuntimeError:
-            cure = "; a lifecycle manager needs autostart: false" * self._settings["autostart"]
-            self.get_logger().error(f"transition {request.transition.id} is not open now{cure}")
+            complaint = f"transition {request.transition.id} is not open now"
+            if self._settings["autostart"]:
+                complaint += "; a lifecycle manager needs autostart: false"
+            self.get_logger().error(complaint)
             return response
 
 
 def _active_parts(context: Context, models: Models, commands: Commands) -> Iterator[Part]:
-    """What a robot drives on comes first, so that it waits for nothing else."""
+    """In the order in which they hear of an estimate: first, what a robot drives on."""
     inputs = Inputs(context)
     yield inputs
     if context.settings["companion"]:

@@ -22,32 +22,37 @@ class Commands(Part):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._last: tuple[object, float] = None, -math.inf
+        self._last = PoseWithCovarianceStamped()
+        self._last_at = -math.inf
         prefix = "~/" if self.settings["companion"] else ""  # AMCL holds the plain names
         self.serve(Empty, f"{prefix}reinitialize_global_localization", self._reinitialize)
         self.serve(Empty, f"{prefix}request_nomotion_update", self._refresh)
         self.subscribe(PoseWithCovarianceStamped, "initialpose", RELIABLE, self._on_initial_pose)
 
     def ignore(self, message: PoseWithCovarianceStamped) -> None:
-        """Treat `message`, which this node is about to send, as a repeat."""
-        self._is_repeat(message)
+        """Do not act on `message` if it comes in the next few seconds."""
+        self._last, self._last_at = message, time.monotonic()
 
     def _on_initial_pose(self, message: PoseWithCovarianceStamped) -> None:
         frame = message.header.frame_id.lstrip("/")
         if frame not in ("", self.map_frame):
             raise HpomdpError(f"its frame is {frame!r}, not {self.map_frame!r}")
         pose = planar_pose(message.pose.pose.position, message.pose.pose.orientation)
-        if self._is_repeat(message):
+        # Nav2's commander repeats its pose until amcl_pose comes; a wrong one would block that.
+        repeated = self._is_ignored(message)
+        self.ignore(message)
+        if repeated:
             return
         floor = self.whereabouts.floor or self.settings["initial_pose.floor"] or None
         self._relocate(Hint(pose, planar_covariance(message.pose), floor))
         self.log.info(f"starting from ({pose.x:.2f}, {pose.y:.2f}, {pose.yaw:.2f})")
 
-    def _is_repeat(self, message: PoseWithCovarianceStamped) -> bool:
-        """Nav2's commander sends its pose until amcl_pose comes; a wrong one would block that."""
-        content, now = (message.header.stamp, message.pose.pose), time.monotonic()
-        (last, then), self._last = self._last, (content, now)
-        return content == last and now - then < REPEAT_PERIOD
+    def _is_ignored(self, message: PoseWithCovarianceStamped) -> bool:
+        return (
+            message.header.stamp == self._last.header.stamp
+            and message.pose.pose == self._last.pose.pose
+            and time.monotonic() - self._last_at < REPEAT_PERIOD
+        )
 
     def _reinitialize(self) -> None:
         self._relocate(None)

@@ -21,7 +21,7 @@ class Diagnostics(Part):
         super().__init__(context)
         self._models, self._inputs = models, inputs
         self._publisher = self.publisher(DiagnosticArray, "/diagnostics", RELIABLE)
-        self._troubled = 0
+        self._troubled = 0  # reports in a row
         self.every(PERIOD, self._report)
 
     def _report(self) -> None:
@@ -40,7 +40,7 @@ class Diagnostics(Part):
 
     def _state(self) -> tuple[bytes, str]:
         if self.whereabouts.localizer is None:
-            return DiagnosticStatus.WARN, f"no map: {self._models.wanted}"
+            return DiagnosticStatus.WARN, f"no map: {self._models.progress}"
         health = self._inputs.path.health(self.now())
         if health.state != "ok":
             return DiagnosticStatus.ERROR, f"{health.state}: {health.detail}"

@@ -51,17 +51,24 @@ class Inputs(Part):
         for source in self._sources:
             # Hearing the same odometry twice would take a quarter of the node's time.
             if source.role == "odometry" and self.path.has_tf_odometry(self.now()):
-                self._subscribed.pop(source, ExitStack()).close()
+                self._unsubscribe(source)
             elif source not in self._subscribed and (kind := self._type_of(source)):
-                scope = self._subscribed[source] = ExitStack()
-                profile, receive = _QOS.get(source.role, qos.SENSOR), partial(self._receive, source)
-                Part(self._context._replace(scope=scope)).subscribe(
-                    kind, source.topic, profile, receive
-                )
+                self._subscribe(source, kind)
+
+    def _subscribe(self, source: Input, kind: type) -> None:
+        """In a part of its own, which can be closed without the others."""
+        scope = self._subscribed[source] = ExitStack()
+        listener = Part(self._context._replace(scope=scope))
+        profile = _QOS.get(source.role, qos.SENSOR)
+        listener.subscribe(kind, source.topic, profile, partial(self._receive, source))
+
+    def _unsubscribe(self, source: Input) -> None:
+        if source in self._subscribed:
+            self._subscribed.pop(source).close()
 
     def _unsubscribe_all(self) -> None:
-        while self._subscribed:
-            self._subscribed.popitem()[1].close()
+        for source in list(self._subscribed):
+            self._unsubscribe(source)
 
     def _type_of(self, source: Input) -> type | None:
         """A topic that may have several types has none until a publisher shows which."""

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from builtin_interfaces.msg import Time
 from nav_msgs.msg import OccupancyGrid
 from std_srvs.srv import Trigger
 
@@ -42,14 +43,14 @@ class Models(Part):
         self._loading: Future[AnyLocalizer] | None = None
         self._last_map: OccupancyGrid | None = None
         self.source = ""  # of the model in use
+        self.progress = ""  # of getting a model: what to report while there is none
         if path := self.settings["map"]:
             self.log.info(f"loading {path}")
             self._adopt(_from_file(path), path)
-            self.wanted = ""
         else:
             topic = self.node.resolve_topic_name(self.settings["map_topic"])
-            self.wanted = f"waiting for a map on {topic}"  # why there is no model, if there is none
-            self.log.info(self.wanted)
+            self.progress = f"waiting for a map on {topic}"
+            self.log.info(self.progress)
             self.subscribe(OccupancyGrid, topic, LATCHED, partial(self._on_map, topic))
         self.serve_later(Trigger, "~/reload", self._reload)
         self.every(POLL_PERIOD, self._poll)
@@ -61,22 +62,22 @@ class Models(Part):
 
     def _on_map(self, topic: str, message: OccupancyGrid) -> None:
         occupancy = occupancy_map(message)
-        message.info.map_load_time = type(message.info.map_load_time)()
+        message.info.map_load_time = Time()  # the same map, served anew, is no news
         last, self._last_map = self._last_map, message
         if last is not None and (last.info, last.data) == (message.info, message.data):
             return
         # Of the maps that came during a load, only the newest matters.
         self._orders[1:] = [order for order in self._orders[1:] if order.source != topic]
-        self.wanted = f"compiling the map from {topic}"
-        self._order(_Order(topic, partial(_from_map, occupancy)))
+        self.progress = f"compiling the map from {topic}"
+        self._enqueue(_Order(topic, partial(_from_map, occupancy)))
 
     def _reload(self, answer: Callable[[Trigger.Response], None]) -> None:
         if path := self.settings["map"]:
-            self._order(_Order(path, partial(_from_file, path), answer))
+            self._enqueue(_Order(path, partial(_from_file, path), answer))
         else:
             answer(Trigger.Response(message="set the parameter map to the file to load"))
 
-    def _order(self, order: _Order) -> None:
+    def _enqueue(self, order: _Order) -> None:
         self._orders.append(order)
         self._poll()
 
@@ -90,9 +91,9 @@ class Models(Part):
 
     def _finish(self, source: str, loaded: Future[AnyLocalizer]) -> Trigger.Response:
         if error := loaded.exception():
-            self.wanted = f"could not load {source}: {error}"
-            self.log.error(self.wanted)
-            return Trigger.Response(success=False, message=self.wanted)
+            self.progress = f"could not load {source}: {error}"
+            self.log.error(self.progress)
+            return Trigger.Response(success=False, message=self.progress)
         self._adopt(loaded.result(), source)
         return Trigger.Response(success=True, message=f"loaded {source}")
 

@@ -1,4 +1,4 @@
-"""The base of the node's parts: endpoints that close together, and callbacks that cannot fail."""
+"""The base of the node's parts: endpoints that close together, with guarded callbacks."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from hpomdp_localizer.robot.whereabouts import Whereabouts
 from hpomdp_localizer.ros.conversions import header
 from hpomdp_localizer.ros.parameters import Settings
 
-COMPLAINT_PERIOD = 5.0  # seconds
+COMPLAINT_PERIOD = 5.0  # seconds between tracebacks in the log
 
 
 class Context(NamedTuple):
