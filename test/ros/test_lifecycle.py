@@ -96,7 +96,7 @@ def test_a_new_model_is_loaded_while_the_robot_stays_found(live, found, tmp_path
     load_grid_model(OFFICE).save(model)
     assert reload(model).success
     found.stand(2).assert_tracking()
-    values = live.diagnosis("localized", meanwhile=lambda: found.stand(1)).values
+    values = live.diagnosis("localized", meanwhile=found.idler()).values
     assert {value.key: value.value for value in values}["model"] == str(model)
 
 
@@ -143,3 +143,23 @@ def test_the_shipped_file_and_the_reference_have_every_parameter():
         name: [""] if row.default == [] else row.default for name, row in PARAMETERS.items()
     }
     assert [name for name in PARAMETERS if f"`{name}`" not in REFERENCE.read_text()] == []
+
+
+def test_the_reference_has_every_published_topic_with_its_type(live):
+    section = REFERENCE.read_text().partition("## Published topics")[2].partition("##")[0]
+    documented = {
+        (topic.replace("~", live.name).lstrip("/"), kind)
+        for topics, kind in re.findall(r"^\| (`.*?) \| (\S+) \|(?!.*Only with)", section, re.M)
+        for topic in re.findall("`(.*?)`", topics)
+    }
+    live.start().diagnosis("no scans")
+
+    def published():
+        topics = live.graph.probe.get_publisher_names_and_types_by_node(live.name, "/")
+        return {
+            (topic.lstrip("/"), kind.replace("/msg/", "/"))
+            for topic, (kind,) in topics
+            if not kind.startswith(("rcl_interfaces", "lifecycle_msgs", "bond"))
+        }
+
+    wait_until(lambda: published() == documented, "the node's topics to be those of the reference")
