@@ -18,9 +18,10 @@
     laser_min_range: -1.0  # metres; 0 or less takes the scan's own
     laser_max_range: -1.0
 
-    # Sensors that have no map, such as ["wifi=/wifi/rssi"]. Each gets a fingerprint.
+    # Sensors that have no map, such as ["/wifi/rssi"]. Each gets a fingerprint.
+    # Write NAME=TOPIC where the bags have a sensor on another topic than its name.
     sensors: [""]
 
-    iterations: 0  # at most; 0 goes on until learning settles
+    iterations: 0  # at most; 0 takes 10 for a map and 100 for a written model
     jobs: 0  # processes; 0 takes one a core
     dask: ""  # a scheduler's address; its workers must see the bags and the model's folder

@@ -21,7 +21,9 @@ _PATH = click.Path(path_type=Path)
 @click.option("--map", "map_", type=_PATH, required=True, help="Map, building file or model.")
 @click.option("--out", type=_PATH, required=True, help="The learned model.")
 @click.option("--report", type=_PATH, help="The HTML report. Default: OUT_report.html.")
-@click.option("--iterations", type=click.IntRange(1), help="At most. Default: until it settles.")
+@click.option(
+    "--iterations", type=click.IntRange(1), help="At most. Default: 10; written model, 100."
+)
 @click.option("--jobs", type=click.IntRange(1), help="Processes. Default: one a core.")
 @click.option("--dask", metavar="ADDRESS", default="", help="Use this scheduler's workers.")
 @bag_options

@@ -60,9 +60,10 @@ class Candidate:
 def _expect(model: Path, piece: Piece) -> tuple[Tally, float]:
     """The piece's counts, with its scores, how much of it was found, and its path."""
     lesson = saved_subject(model).study(load_piece(piece.file), piece.holding_out)
-    tally, logs, held_out, found, path = lesson
-    nats = np.bincount(held_out, logs, 2)
-    tally.add(("scores",), np.array([nats, np.bincount(held_out, minlength=2)]))
+    tally, log_likelihoods, held_out, found, path = lesson
+    nats = np.bincount(held_out, log_likelihoods, minlength=2)  # training, then held out
+    steps = np.bincount(held_out, minlength=2)
+    tally.add(("scores",), np.array([nats, steps]))
     tally.add(("found", piece.bag), np.array([found.sum(), len(found)]))
     tally.offer("path", np.column_stack([path, held_out])[found])
     return tally, float(nats[0] if piece.holding_out else nats.sum())

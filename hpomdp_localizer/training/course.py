@@ -31,6 +31,7 @@ class Course:
         self._executor = executor if len(pieces) > 1 else None
         self._note = start.with_name(f"{name_for(pieces)}.json")
         self._start = start
+        self.tally = Tally()  # of the last pass
         self.scores = [Score(*score) for score in read_json(self._note) or ()]
         if self.scores:
             _log.warning("resuming an interrupted run at iteration %d", len(self.scores) - 1)
@@ -46,7 +47,7 @@ class Course:
         del self.scores[most + 1 :]
         file = Path(self.scores.pop().file) if self.scores else self._start
         for iteration in self._iterate(file, most - len(self.scores), holding_out=True):
-            self.tally: Tally = iteration.counts  # of the last pass
+            self.tally = iteration.counts
             if not len(self.tally.sample("path")):
                 raise HpomdpError(
                     "the robot was never found: did it drive, on this floor, and is the map recent?"

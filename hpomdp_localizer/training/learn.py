@@ -44,22 +44,24 @@ def learn(
     subject = open_subject(start)
     inputs = subject.wiring(wiring)
     with workspace(out) as folder:
-        first = result = folder / f"{name_for(*source_files(start))}.npz"
+        first = folder / f"{name_for(*source_files(start))}.npz"
         subject.model.save(first)
         recordings = read_bags(paths, first, inputs, executor, progress)
         _check_heard(wiring, recordings)
         pieces = [Piece(file, bag) for bag, read in enumerate(recordings) for file in read.pieces]
         course = Course(first, pieces, executor, progress)
         course.run(iterations, on_score)
-        if course.chosen:
-            result = course.finish()
-        if written := bool(course.chosen) or not out.exists():
+        improved = course.chosen > 0
+        result = course.finish() if improved else first
+        written = improved or not out.exists()
+        if written:
             with replacing(out) as scratch:
                 shutil.copyfile(result, scratch)
         model = saved_subject(result).model
     saved_subject.cache_clear()
-    scores, chosen, tally = course.scores, course.chosen, course.tally
-    return Outcome(subject.model, model, out, written, scores, chosen, recordings, tally)
+    return Outcome(
+        subject.model, model, out, written, course.scores, course.chosen, recordings, course.tally
+    )
 
 
 def check_files(bags: Sequence[Path], start: str | Path | None, outputs: Sequence[Path]) -> None:

@@ -34,7 +34,7 @@ class Outcome:
 
     @property
     def path(self) -> Floats:
-        """(steps, 4) `Lesson.path`, and 1 where held out, for a sample of the steps found."""
+        """(steps, 4) a sample of the steps found: the columns of `Lesson.path`, then held out."""
         return self.tally.sample("path")
 
     def found(self, bag: int) -> tuple[float, int]:

@@ -42,15 +42,16 @@ def read_bags(
     A bag that cannot be read is warned of, and the others serve. If none can, that is an error.
     """
     bags = list(dict.fromkeys(bag.resolve() for bag in bags))
-    executor = executor if len(bags) > 1 else None
+    several = len(bags) > 1
+    executor = executor if several else None
     read = partial(_read_bag, model, wiring, progress and not executor)
     results = executor.map(read, bags) if executor else map(read, bags)
-    hidden = None if progress and len(bags) > 1 else True
+    hidden = None if progress and several else True  # None: shown, but only on a terminal
     shown = tqdm(results, "Reading", len(bags), leave=False, unit=" bags", disable=hidden)
     recordings = _agreeing(list(shown))
     errors = [recording.error for recording in recordings if recording.error]
     if len(errors) == len(bags):
-        raise HpomdpError(("no bag can be used: " if len(bags) > 1 else "") + ". ".join(errors))
+        raise HpomdpError(("no bag can be used: " if several else "") + ". ".join(errors))
     for error in errors:
         _log.warning("leaving out %s", error)
     return recordings

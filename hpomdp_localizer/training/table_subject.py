@@ -37,8 +37,9 @@ class TableSubject:
 
     def wiring(self, given: Wiring) -> Wiring:
         wiring = given.for_spec(self._spec)
-        for name in given.reading_topics.keys() - wiring.reading_topics.keys():
-            raise HpomdpError(unknown("sensor", name, wiring.reading_topics))
+        for name in given.reading_topics:
+            if name not in wiring.reading_topics:
+                raise HpomdpError(unknown("sensor", name, wiring.reading_topics))
         return wiring
 
     def pieces(self, frames: Iterable[Frame], skip: Callable[[str], object]) -> Iterator[Arrays]:

@@ -34,7 +34,7 @@ def found_steps(log_odds: Floats, jumps: Mask, points: Floats) -> Mask:
 
 
 def _differs_all_over(log_odds: Floats, points: Floats) -> bool:
-    """As another floor with the same outer walls and corridors does. A map goes stale in spots."""
+    """Whether views misfit all along the path, as in another building. Maps go stale in spots."""
     _, spots = np.unique(points // SPOT, axis=0, return_inverse=True)
     misfits = np.bincount(spots.ravel(), log_odds) < 0
     return bool(misfits.sum() > MOST_BAD_SPOTS and misfits.mean() > MOST_BAD_SHARE)

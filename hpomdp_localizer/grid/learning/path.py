@@ -24,7 +24,7 @@ from hpomdp_localizer.grid.view import NO_RAYS, Rays
 
 SURE = 0.9  # the probability of a pose from which it teaches
 INDEPENDENT_RAYS = 30  # what a view's rays are worth to a fit, however many it has
-ITERATIONS = 8
+ITERATIONS = 8  # of the fit of a view
 JUMP = 1.0  # metres by which a step may differ from its odometry, and still be one
 _LEAF = np.diag(np.square([CELL_SIZE, CELL_SIZE, HEADING_STEP])) * WINDOW**2
 
@@ -82,13 +82,13 @@ def smoothed_path(
 
 
 def _fit_view(
-    model: GridModel, step: Step, cell: int, pose: Floats, known: Floats, information: Floats
+    model: GridModel, step: Step, cell: int, pose: Floats, prior: Floats, information: Floats
 ) -> Fitted:
     """Move `pose` to the best fit, and fill `information` with what the rays say of it."""
     rays = step.view.rays if step.view else NO_RAYS
     floor, noise = int(model.lattice.sites[cell, 0]), model.range_noise[model.lattice.places[cell]]
     weight = min(INDEPENDENT_RAYS / max(len(rays), 1), 1.0)
-    fit(rays, weight, noise, model.sight, floor, pose, pose.copy(), known, ITERATIONS, information)
+    fit(rays, weight, noise, model.sight, floor, pose, pose.copy(), prior, ITERATIONS, information)
     view = Fitted(rays, np.empty(len(rays)), np.empty(len(rays)))
     compare(rays, model.sight, floor, cell, pose, view.misses, view.overshoots)
     return view
@@ -105,7 +105,7 @@ def _on_another_floor(views: Sequence[Fitted], poses: Floats, floors: Ints, foun
     """(steps,) those that seem `found`, but on a floor that is too unlike its map."""
     elsewhere = np.zeros_like(found)
     for floor in np.unique(floors[found]):
-        here = np.flatnonzero(found & (floors == floor))
+        here = np.flatnonzero(found & (floors == floor)).tolist()
         surfaces = np.concatenate([surfaces_met(*views[at], poses[at]) for at in here])
         elsewhere[here] = unlike_map(surfaces, float(found.mean()))
     return elsewhere

@@ -12,6 +12,7 @@ from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.grid.view import RANGE, RETURNED, View
 
 USUAL_RANGE = 4.0  # metres: the mean that a robot with no map expects
+LONGEST_RANGE = 10.0  # metres: to that robot, a longer range is no less likely
 WORST = -30.0  # nats: the most that one step, such as a kidnap, can cost
 
 
@@ -33,5 +34,6 @@ def log_likelihood_ratios(model: GridModel, path: SmoothedPath, log_evidence: Fl
 
 def _log_density_without_map(view: View) -> float:
     """Ranges are exponential."""
-    metres, returns = view.rays[:, RANGE].clip(max=10.0).sum(), view.rays[:, RETURNED].sum()
+    metres = view.rays[:, RANGE].clip(max=LONGEST_RANGE).sum()
+    returns = view.rays[:, RETURNED].sum()
     return -view.weight * float(metres / USUAL_RANGE + returns * math.log(USUAL_RANGE))

@@ -95,11 +95,18 @@ def _judge(grid: OccupancyMap, hits: Ints, passes: Ints, near: int, least_hits: 
 
 
 def _settled(start: Ints, earlier: Ints, found: Ints) -> bool:
-    """Asked of new surfaces and of cleared pixels apart, for the latter are many more."""
-    for value in (OCCUPIED, FREE):
-        first, old, new = (
-            pixels[pixels[:, 2] == value, :2] @ (1 << 31, 1) for pixels in (start, earlier, found)
-        )
-        if len(np.setxor1d(old, new)) > SETTLED * len(np.setxor1d(first, new)):
-            return False
-    return True
+    """Whether the changes `found` are nearly the `earlier` ones, beside all since the `start`.
+
+    New surfaces and cleared pixels are compared apart, because the latter are many more.
+    """
+    return all(
+        _differing(earlier, found, value) <= SETTLED * _differing(start, found, value)
+        for value in (OCCUPIED, FREE)
+    )
+
+
+def _differing(one: Ints, other: Ints, value: int) -> int:
+    """How many pixels only one of two lists of changes sets to `value`."""
+    as_one_number = (1 << 31, 1)  # times a row and a column
+    these, those = (changes[changes[:, 2] == value, :2] @ as_one_number for changes in (one, other))
+    return len(np.setxor1d(these, those))
