@@ -1,7 +1,7 @@
 from sensor_msgs.msg import PointCloud2
 from support.bags import write_bag
 from support.live import simulator
-from support.ros import wait_until
+from support.ros import START_TIMEOUT
 from visualization_msgs.msg import MarkerArray
 
 from hpomdp_localizer.ros.qos import LATCHED
@@ -15,11 +15,19 @@ def test_the_node_runs_and_shows_a_model_found_with_no_map(live, robot, tmp_path
     outlines = live.listen(PointCloud2, "~/display/outline", LATCHED)
     beliefs = live.listen(MarkerArray, "~/display/belief", LATCHED)
 
-    drivers = robot().mount().connect()
-    drivers.drive(drivers.simulator.wander(4))
-    wait_until(lambda: outlines and beliefs, "the displays")
-    assert outlines[0].width > 0
+    # Scans and odometry are best effort, so no wait here depends on one message arriving.
+    drivers = robot().mount()
+    drivers.stand_until(lambda: drivers.poses, "a first pose", timeout=START_TIMEOUT)
+    for snapshot in drivers.simulator.wander(4):
+        drivers.poses.clear()
+        drivers.send(snapshot)
+        drivers.stand_until(lambda: drivers.poses, "a pose")
+
+    places = live.places()
+    drivers.stand_until(
+        lambda: max(places()[name] for name in model.root.states) > 0.9, "a likely place"
+    )
+    drivers.stand_until(lambda: outlines and beliefs, "the displays")
+    assert outlines[-1].width > 0
     assert any(marker.text.startswith("place_") for marker in beliefs[-1].markers)
-    places = live.places()()
-    assert max(places, key=places.get) in model.root.states
-    assert not drivers.localized
+    assert not any(verdict.data for verdict in drivers.verdicts)
