@@ -14,7 +14,12 @@ from hpomdp_localizer.arrays import Ints
 from hpomdp_localizer.discovery import entropic
 from hpomdp_localizer.discovery.assembly import assemble
 from hpomdp_localizer.discovery.estimation import model_of, renumbered, with_room_for_new_arcs
-from hpomdp_localizer.discovery.intake import VARIANCE_FLOOR, take_in, without_redundant_channels
+from hpomdp_localizer.discovery.intake import (
+    VARIANCE_FLOOR,
+    refuse_rows,
+    take_in,
+    without_redundant_channels,
+)
 from hpomdp_localizer.discovery.places import group_states, separate_look_alikes
 from hpomdp_localizer.discovery.refining import Refinement
 from hpomdp_localizer.discovery.sequences import Sequences
@@ -51,8 +56,11 @@ def discover(
         initial: a model whose states and places are split, instead of starting from one state.
         options: those of `Discovery`: method, states, places, prune, seed, progress, on_stage.
     """
+    discovery = Discovery(**options)
+    if actions is None and emission != "categorical":
+        refuse_rows(sequences)
     data = take_in(sequences, actions, emission, variance_floor, action_names, like=initial)
-    return Discovery(**options).run(data, initial)
+    return discovery.run(data, initial)
 
 
 @dataclass(frozen=True)
@@ -74,6 +82,8 @@ class Discovery:
             isinstance(self.states, Integral) and 1 <= self.states <= MAX_STATES
         ):
             raise HpomdpError(f"states must be a whole number from 1 to {MAX_STATES}")
+        if self.seed is not None and not (isinstance(self.seed, Integral) and self.seed >= 0):
+            raise HpomdpError("the seed must be a whole number, 0 or more")
 
     def run(self, data: Sequences, initial: Model | None = None) -> Model:
         """The model of `data`."""
@@ -81,7 +91,7 @@ class Discovery:
             return self.train(data, self.find_states(data))
         if self.states is not None:
             raise HpomdpError("BIC decides how far a given model is split: leave out the size")
-        refinement = Refinement(initial, data, self._rng)
+        refinement = Refinement(initial, data, self._new_rng())
         path = self.find_states(data, refinement.path)
         return self._finished(refinement.model(path), data)
 
@@ -89,9 +99,10 @@ class Discovery:
         """(steps,) the state of each step. States of a path to `start` from are only split."""
         if (self.states or 1) > len(data):
             raise HpomdpError(f"{self.states} states need as many steps, and there are {len(data)}")
-        soft, path = self.method == "stacs", np.zeros(len(data), int) if start is None else start
-        search = Search(without_redundant_channels(data), soft, self.states, self._rng)
-        hidden = None if self.progress else True
+        soft = self.method == "stacs"
+        path = np.zeros(len(data), int) if start is None else start
+        search = Search(without_redundant_channels(data), soft, self.states, self._new_rng())
+        hidden = None if self.progress else True  # None: hidden unless on a terminal
         with tqdm(total=self.states, unit=" states", leave=False, disable=hidden) as bar:
             for stage in search.stages(path, merge=start is None):
                 bar.update(stage.model.n_states - bar.n)
@@ -105,15 +116,14 @@ class Discovery:
             return self._finished(with_room_for_new_arcs(model_of(data, path), data, path), data)
         places = group_states(data, path)
         if self.states is None:
-            copies = separate_look_alikes(data, path, places, self._rng)
+            copies = separate_look_alikes(data, path, places, self._new_rng())
             visited = renumbered(places[path] + len(places) * copies)
             path = renumbered(path + len(places) * copies)
             places = visited[np.unique(path, return_index=True)[1]]
         model = replace(assemble(tie_places(data, path, places)), levels=("place", "cell"))
         return self._finished(with_room_for_new_arcs(model, data, path), data)
 
-    @property
-    def _rng(self) -> np.random.Generator:
+    def _new_rng(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)
 
     def _finished(self, model: Model, data: Sequences) -> Model:

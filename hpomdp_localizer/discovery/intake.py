@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Any, cast
@@ -11,9 +11,9 @@ import numpy as np
 
 from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.discovery.channels import informative, moments, tamed
-from hpomdp_localizer.discovery.sequences import Sequences, joined_actions
+from hpomdp_localizer.discovery.sequences import Sequences
 from hpomdp_localizer.errors import HpomdpError, unknown
-from hpomdp_localizer.model.categorical import Categorical
+from hpomdp_localizer.model.categorical import Categorical, symbol_of
 from hpomdp_localizer.model.emission import Emission
 from hpomdp_localizer.model.gaussian import FORMS, Form, Gaussian
 from hpomdp_localizer.tables.model import Model
@@ -24,6 +24,8 @@ PRIOR_READINGS = 0.1  # each density also sees this much of a reading like the d
 MAX_CHANNELS = {"diagonal": 2_000, "full": 200, "tied": 200}
 MAX_SYMBOLS = 1_000
 MAX_ACTIONS = 100
+_FILE_SUFFIXES = (".csv", ".tsv", ".txt", ".npz", ".npy")  # any other text is a symbol a letter
+_MANY_ROWS = 10  # for each column: so tall a table is seldom a sequence a row
 _WILDEST = 1e5  # deviations from the mean: beyond, squares lose the other readings to rounding
 
 
@@ -43,14 +45,14 @@ def take_in(
         raise HpomdpError(unknown("emission", emission, EMISSIONS))
     if not 0 < variance_floor <= 1:
         raise HpomdpError("the variance floor is a share of a channel's variance: above 0, up to 1")
+    if not isinstance(like, Model | None):
+        raise HpomdpError("`initial` is a model with table leaves, such as `load_model` returns")
     sequences, actions = _listed(sequences, actions)
     default = next(iter(like.sensors), "observation") if like else "observation"
     parts = [part if isinstance(part, Mapping) else {default: part} for part in sequences]
     parts = [{name: _values(values) for name, values in part.items()} for part in parts]
     lengths = _lengths(parts)
-    numbers, names = joined_actions(actions, lengths, like.actions if like else action_names)
-    if len(names) > MAX_ACTIONS:
-        raise HpomdpError(f"{len(names)} different actions; the limit is {MAX_ACTIONS}")
+    numbers, names = _joined_actions(actions, lengths, like.actions if like else action_names)
 
     sensors, readings = {}, {}
     for name in parts[0]:
@@ -85,8 +87,12 @@ def _marginal(sensor: Gaussian, channels: Ints) -> Gaussian:
 
 def _listed(sequences: Any, actions: Any) -> tuple[list[Any], Any]:
     """A mapping, an array of steps, or a list of single values is one sequence by itself."""
-    if not isinstance(sequences, Iterable):
-        raise HpomdpError("give a list of sequences, each an array of steps by channels")
+    is_file = isinstance(sequences, str) and sequences.lower().endswith(_FILE_SUFFIXES)
+    if is_file or not isinstance(sequences, Iterable):
+        raise HpomdpError(
+            "give a list of sequences, each an array of steps by channels; "
+            "`hpomdp discover` reads files"
+        )
     if hasattr(sequences, "__array__") and np.asarray(sequences).dtype != object:
         alone = np.asarray(sequences).ndim < 3
     elif not (alone := isinstance(sequences, Mapping)):
@@ -97,10 +103,28 @@ def _listed(sequences: Any, actions: Any) -> tuple[list[Any], Any]:
     return list(sequences), actions
 
 
+def refuse_rows(sequences: Any) -> None:
+    """Refuse a list that may be one sequence, a row a step, as well as many short sequences."""
+    if not isinstance(sequences, list | tuple) or len(sequences) < _MANY_ROWS:
+        return
+    try:
+        table = np.array(sequences)
+    except ValueError:
+        return  # of several lengths
+    if table.ndim == 2 and table.dtype.kind in "iuf" and len(table) >= _MANY_ROWS * table.shape[1]:
+        raise HpomdpError(
+            f"{len(table)} rows of {table.shape[1]} are ambiguous: give np.array(rows) for one "
+            "sequence with a row a step, or np.array(rows)[..., None] for a sequence a row"
+        )
+
+
 def _values(values: Any) -> Any:
     """One sensor's values in one sequence, as a list or an array with no needless axis."""
     if hasattr(values, "__array__"):
         array = np.asarray(values)
+        if np.ma.is_masked(values):
+            array = array.astype(float if array.dtype.kind in "iuf" else object)
+            array[values.mask] = np.nan
         if array.ndim and array.dtype.kind != "c":
             return array[:, 0] if array.shape[1:] == (1,) else array
     elif isinstance(values, Iterable):
@@ -124,9 +148,35 @@ def _lengths(parts: list[Mapping[str, Any]]) -> Ints:
     return np.array(lengths)
 
 
+def _joined_actions(
+    actions: Any, lengths: Ints, names: Sequence[str]
+) -> tuple[Ints, tuple[str, ...]]:
+    """The `actions` and `action_names` of `Sequences`, from one list of actions a sequence."""
+    if actions is None:
+        if len(names) > 1:
+            raise HpomdpError(f"the model needs actions: {', '.join(names)}")
+        return np.zeros(lengths.sum(), np.int64), tuple(names)
+    if not isinstance(actions, Collection) or len(actions) != len(lengths):
+        raise HpomdpError(f"give a list of actions for each of the {len(lengths)} sequence(s)")
+    taken = [list(map(symbol_of, own)) if isinstance(own, Iterable) else [None] for own in actions]
+    for number, (own, length) in enumerate(zip(taken, lengths, strict=True)):
+        if len(own) != length - 1 or None in own:
+            raise HpomdpError(
+                f"sequence {number} needs an action between each two of its {length} steps"
+            )
+    seen = sorted(set(map(str, chain(*taken))))
+    names = tuple(names or seen)
+    if len(names) > MAX_ACTIONS:
+        raise HpomdpError(f"{len(names)} different actions; the limit is {MAX_ACTIONS}")
+    if strangers := [action for action in seen if action not in names]:
+        raise HpomdpError(unknown("action", strangers[0], names))
+    numbers: dict[str | None, int] = {name: number for number, name in enumerate(names)}
+    return np.array([n for own in taken for n in (0, *map(numbers.get, own))]), names
+
+
 def _blank(values: Sequence[Any], emission: str) -> Emission:
     """An emission that can encode `values`: words are symbols, and numbers are as asked."""
-    given = (value for value in chain(*values) if not _is_gap(value))
+    given = (value for value in chain(*values) if symbol_of(value) is not None)
     first = next(given, None)
     if first is None:
         raise HpomdpError("a sensor has no readings, only gaps")
@@ -139,14 +189,10 @@ def _blank(values: Sequence[Any], emission: str) -> Emission:
         return _unit_gaussian(np.size(first), cast(Form, emission))
     if np.size(first) > 1:
         raise HpomdpError("categorical sequences have one symbol a step")
-    symbols = sorted({str(value) for value in chain([first], given)})
+    symbols = sorted({str(symbol_of(value)) for value in chain([first], given)})
     if len(symbols) > MAX_SYMBOLS:
         raise HpomdpError(f"{len(symbols)} different symbols; the limit is {MAX_SYMBOLS}")
     return _even_categorical(symbols)
-
-
-def _is_gap(value: Any) -> bool:
-    return value is None or (isinstance(value, float | np.floating) and np.isnan(value))
 
 
 def _blank_like(sensor: Emission) -> Emission:
@@ -183,9 +229,10 @@ def _fitted(sensor: Emission, readings: np.ndarray, floor_share: float) -> Emiss
             raise HpomdpError("a sensor has no readings, only gaps")
         given, readings = readings, tamed(readings)
         mean, variance = moments(readings)
-        for value in given[np.abs(given - mean) > _WILDEST * np.sqrt(variance)]:
+        wild = given[np.abs(given - mean) > _WILDEST * np.sqrt(variance)]
+        if len(wild):
             raise HpomdpError(
-                f"the reading {value:g} dwarfs the others; if it is none, leave a gap"
+                f"the reading {wild[0]:g} dwarfs the others; if it means 'missing', leave a gap"
             )
         sensor = _independent(mean, variance, sensor.form, floor_share * variance)
         weight *= min(floor_share / VARIANCE_FLOOR, 1)  # or it would be a floor of its own

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from hpomdp_localizer.arrays import Floats, Ints, Mask
 from hpomdp_localizer.discovery.channels import standardized
-from hpomdp_localizer.errors import HpomdpError, unknown
 from hpomdp_localizer.model.emission import Emission
 from hpomdp_localizer.tables.model import Model
 from hpomdp_localizer.tables.steps import TableSteps
@@ -61,9 +59,9 @@ class Sequences:
         for end, length in zip(self.lengths.cumsum(), self.lengths, strict=True):
             span = slice(end - length, end)
             values = {name: e.decode(self.readings[name][span]) for name, e in self.sensors.items()}
-            steps.append(
-                model.steps(values, self.actions[span][1:].tolist() if self.action_names else None)
-            )
+            taken = self.actions[span][1:]
+            actions = [self.action_names[n] for n in taken] if self.action_names else None
+            steps.append(model.steps(values, actions))
         return steps
 
     @property
@@ -81,27 +79,3 @@ class Sequences:
         readings = {name: values[steps] for name, values in self.readings.items()}
         lengths = np.array([len(steps)])
         return replace(self, readings=readings, lengths=lengths, actions=self.actions[steps])
-
-
-def joined_actions(
-    actions: Sequence[Sequence[Any]] | None, lengths: Ints, names: Sequence[str] = ()
-) -> tuple[Ints, tuple[str, ...]]:
-    """The `actions` and `action_names` of `Sequences`, from one list of actions a sequence."""
-    if actions is None:
-        if len(names) > 1:
-            raise HpomdpError(f"the model needs actions: {', '.join(names)}")
-        return np.zeros(lengths.sum(), np.int64), tuple(names)
-    if len(actions) != len(lengths):
-        raise HpomdpError(f"{len(lengths)} sequences, but actions for {len(actions)}")
-    names = tuple(names or sorted({str(action) for taken in actions for action in taken}))
-    numbers = {name: number for number, name in enumerate(names)}
-    joined = []
-    for sequence, (taken, length) in enumerate(zip(actions, lengths, strict=True)):
-        if len(taken) != length - 1 or any(action is None for action in taken):
-            raise HpomdpError(
-                f"sequence {sequence} needs an action between each two of its {length} steps"
-            )
-        for action in set(map(str, taken)) - numbers.keys():
-            raise HpomdpError(unknown("action", action, names))
-        joined += [0, *(numbers[str(action)] for action in taken)]
-    return np.array(joined), names

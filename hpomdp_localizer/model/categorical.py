@@ -15,6 +15,13 @@ from hpomdp_localizer.errors import HpomdpError, unknown
 MISSING = -1
 
 
+def symbol_of(value: Any) -> str | None:
+    """A value's name, which is the same for 1 and 1.0; or None for a gap."""
+    if not isinstance(value, float | np.floating):
+        return None if value is None else str(value)
+    return None if np.isnan(value) else str(value).removesuffix(".0")
+
+
 @dataclass(frozen=True, eq=False)
 class Categorical:
     """An `Emission` over symbols. A reading is a position in `symbols`, or `MISSING`."""
@@ -73,9 +80,12 @@ class Categorical:
         code = self._codes.get(str(value))
         if code is not None:
             return code
-        if value is None or (isinstance(value, float | np.floating) and np.isnan(value)):
+        symbol = symbol_of(value)
+        if symbol is None:
             return MISSING
-        raise HpomdpError(unknown("symbol", str(value), self.symbols))
+        if symbol not in self._codes:
+            raise HpomdpError(unknown("symbol", symbol, self.symbols))
+        return self._codes[symbol]
 
     def decode(self, readings: Ints) -> list[str | None]:
         names = (*self.symbols, None)

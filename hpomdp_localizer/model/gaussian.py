@@ -111,6 +111,8 @@ class Gaussian:
 
     def encode(self, values: Any) -> Floats:
         try:
+            if isinstance(values, np.ma.MaskedArray):
+                values = np.ma.filled(values.astype(float), np.nan)
             if not isinstance(values, np.ndarray) or values.dtype == object:
                 gap = np.full(self.channels, np.nan)
                 values = [gap if value is None else np.ravel(value) for value in values]

@@ -110,6 +110,8 @@ class Encoder:
     @cached_property
     def _action_numbers(self) -> dict[Action, int]:
         numbers: dict[Action, int] = {n: n for n in range(len(self._actions) or 1)}
+        if self._actions and all(name.removeprefix("-").isdecimal() for name in self._actions):
+            numbers = {int(name): n for n, name in enumerate(self._actions)}  # 5 means "5"
         return numbers | {name: n for n, name in enumerate(self._actions)} | {None: NO_MOVE}
 
     def action(self, action: Action) -> int:

@@ -130,6 +130,29 @@ def test_a_lower_floor_separates_states_that_are_close_for_their_channel():
     assert is_cycle(discover(readings, variance_floor=1e-7), (0, 1000, 1006))
 
 
+def test_masked_readings_are_gaps():
+    readings = cycle(FOUR, 1000, 0)
+    readings[::20] = -999
+    masked = np.ma.masked_equal(readings, -999)
+    gaps = masked.filled(np.nan)
+    assert discover(masked).log_likelihood(masked) == discover(gaps).log_likelihood(gaps)
+
+
+def test_a_whole_number_is_one_symbol_as_an_integer_and_as_a_float():
+    integers, floats = np.tile([0, 1, 2], 30), np.tile([0, 1, 2, 0, np.nan, 2], 15)
+    model = discover([integers, floats], emission="categorical")
+    assert model.sensors["observation"].symbols == ("0", "1", "2")
+    assert model.log_likelihood(integers.astype(float)) == model.log_likelihood(integers)
+
+
+@pytest.mark.parametrize("codes", [[1, 2, 3], [-1.0, 1.0], range(12)])
+def test_actions_given_as_numbers_mean_the_same_to_the_result(codes):
+    actions = np.random.default_rng(0).choice(codes, 300)
+    symbols = ["low", *np.where(actions > np.mean(codes), "high", "low")]
+    model = discover(symbols, actions, states=2)
+    assert model.log_likelihood(symbols, actions) > -10
+
+
 def test_a_move_that_the_data_lack_stays_possible():
     assert np.isfinite(discover(list("abc" * 50)).log_likelihood(list("cba")))
 
@@ -151,6 +174,14 @@ def test_a_sample_of_the_result_has_the_same_structure():
     [
         ([], {}, "no sequence"),
         (3, {}, "list of sequences"),
+        ("runs.csv", {}, "`hpomdp discover` reads files"),
+        (np.ones((50, 2)).tolist(), {}, "50 rows of 2 are ambiguous"),
+        (list(np.ones((50, 1))), {}, "50 rows of 1 are ambiguous"),
+        ([[1.0, 2.0]], {"actions": 4}, "a list of actions for each"),
+        ([[1.0, 2.0]], {"actions": [None]}, "between each two"),
+        ([[1.0, 2.0]], {"actions": [[np.nan]]}, "between each two"),
+        ([[1.0, 2.0]], {"initial": "model.npz"}, "`load_model`"),
+        ([[1.0, 2.0]], {"seed": -1}, "the seed"),
         ([np.ones((0, 2))], {}, "sequence 0 is empty"),
         ([np.ones((5, 2)), np.ones((5, 3))], {}, "sequence 1: each reading must be 2"),
         ([[1.0, np.inf]], {}, "infinite"),
