@@ -6,7 +6,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice, takewhile, zip_longest
+from itertools import islice, pairwise, takewhile, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ _GAPS = frozenset({"", "-", "?", "na", "n/a", "#n/a", "nan", "null"})
 _STARTS_AS_NUMBER = re.compile(r"\W{0,3}\d")
 _COMMENT = re.compile(r"sep=|#(?![A-Z][A-Z/0]+[!?]?$)")  # but not a spreadsheet's #DIV/0!
 _TOTALS = frozenset({"total", "sum", "mean", "average"})
+_COMMA_NUMBER = re.compile(r"[-+]?\d+,\d+")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
@@ -52,7 +53,7 @@ class Column(NamedTuple):
         except ValueError:
             words = self.words()
         given = [word for word in words if word]
-        if 2 * sum(map(_is_numeric, given)) < len(given):
+        if not _mostly_numeric(given):
             return None
         commas = [word for word in given if "," in word]
         unclear = all(map(_THOUSANDS.fullmatch, commas)) or any("." in word for word in given)
@@ -104,6 +105,8 @@ def _rows(lines: list[str], separator: str) -> Iterator[_Row]:
 
 
 def _separator(lines: list[str]) -> str:
+    if _is_one_column_of_decimal_commas(lines):
+        return "\t"
     for separator in _SEPARATORS:
         widths = Counter(len(row.cells) for row in islice(_rows(lines, separator), _SAMPLE_ROWS))
         if 2 * widths[1] < widths.total():
@@ -111,13 +114,39 @@ def _separator(lines: list[str]) -> str:
     return "\t"  # one column
 
 
+def _is_one_column_of_decimal_commas(lines: list[str]) -> bool:
+    """Whether rows like 1,25 are one number each, as a 1,05 among them shows, and not two."""
+    rows = [" ".join(row.cells).strip() for row in islice(_rows(lines, "\t"), _SAMPLE_ROWS)]
+    commas = [row for row in rows if "," in row]
+    if not commas or not all(map(_COMMA_NUMBER.fullmatch, commas)):
+        return False
+    if any(re.search(r",0\d", row) for row in commas):
+        return True
+    if _is_text(rows[0]):
+        raise HpomdpError(
+            f"under the one heading {rows[0]!r}, {commas[0]!r} is ambiguous; "
+            "use a decimal point, or give two headings"
+        )
+    return False
+
+
 def _without_titles(rows: list[_Row]) -> list[_Row]:
-    """Drop the leading rows that are a lone piece of text, but for a lone column's heading."""
-    texts = list(takewhile(lambda row: _is_text(row.cells[0]) and not any(row.cells[1:]), rows))
-    if len(texts) == len(rows):
-        return rows
-    one_column = not any(any(row.cells[1:]) for row in rows[:_SAMPLE_ROWS])
-    return rows[max(len(texts) - one_column, 0) :]
+    """Drop the leading rows of text that are neither the headings nor data."""
+    if not any(any(row.cells[1:]) for row in rows[:_SAMPLE_ROWS]):  # one column
+        if not _mostly_numeric([row.cells[0] for row in rows[:_SAMPLE_ROWS]]):
+            return rows
+        texts = list(takewhile(lambda row: _is_text(row.cells[0]), rows))
+        if len(texts) > 1 and re.search(r"\d[.,]\d", texts[-1].cells[0]):
+            texts.pop()  # a spoilt reading, such as "about 1.5"
+        return rows[max(len(texts) - 1, 0) :]  # the last is the heading
+    titles = takewhile(lambda pair: _is_title(*pair), pairwise(row.cells for row in rows))
+    return rows[len(list(titles)) :]
+
+
+def _is_title(cells: list[str], below: list[str]) -> bool:
+    """A lone piece of text, or text that its commas cut into fewer cells than the headings."""
+    above_headings = len(cells) < len(below) and all(map(_is_text, below))
+    return _is_text(cells[0]) and (above_headings or not any(cells[1:]))
 
 
 def _take_header(rows: list[_Row]) -> tuple[list[str], list[_Row]]:
@@ -127,7 +156,7 @@ def _take_header(rows: list[_Row]) -> tuple[list[str], list[_Row]]:
         return numbers, rows
     first, *others = (cell.strip() for cell in rows[0].cells)  # an index has an empty heading
     names = [first, *(name or number for name, number in zip(others, numbers[1:], strict=True))]
-    if len(rows) > 2 and not any(map(_is_numeric, rows[1].cells)):
+    if len(rows) > 2 and len(names) > 1 and not any(map(_is_numeric, rows[1].cells)):
         pairs = zip(rows[1].cells, rows[2].cells, strict=False)
         if any(_is_numeric(value) and (_is_text(unit) or unit == "-") for unit, value in pairs):
             fuller = sum(map(bool, rows[1].cells)) > sum(map(bool, rows[0].cells))
@@ -146,6 +175,12 @@ def _has_header(rows: list[_Row]) -> bool:
     given = [cell for cell in first if cell]
     counting = given == [str(number) for number in range(len(given))]
     return counting and any("." in cell for _, cells in columns for cell in cells[:1])
+
+
+def _mostly_numeric(cells: list[str]) -> bool:
+    """Whether numbers are at least as many as words. Gaps do not count."""
+    given = [cell for cell in cells if cell.strip().lower() not in _GAPS]
+    return 2 * sum(map(_is_numeric, given)) >= len(given)
 
 
 def _is_numeric(cell: str) -> bool:

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import re
 import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from pathlib import Path
 from textwrap import shorten
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.errors import HpomdpError, unknown
+from hpomdp_localizer.files.archive import archive_kind
 from hpomdp_localizer.io.delimited import Column, read_columns
+from hpomdp_localizer.model.categorical import symbol_of
 
 MAX_BYTES = 2 * 2**30  # of an npz, unpacked
 NUMBERS = "observation"  # the sensor that all columns of numbers make up
@@ -23,7 +27,11 @@ _HEADINGS = {
     "label": ("label", "class"),
     "time": ("time", "t", "stamp", "timestamp", "date", "datetime", "step"),
 }
-_NO_READINGS = ("", "index", "true_state", "true_heading")  # as pandas and `hpomdp sample` write
+# As pandas and `hpomdp sample` write them.
+_NO_READINGS = ("", "unnamed:_0", "index", "true_state", "true_heading")
+_TIME_WITH_UNIT = re.compile(r"(t|time|stamp|timestamp)[_/(\[]+([mnuµ]?s|sec|seconds|min|h)[)\]]?")
+_CLOCK_TICKS = 30  # this many even rises, and no other, make a column a clock
+_CLOCK_JITTER = 0.2  # of a tick
 
 
 class Recording(NamedTuple):
@@ -31,21 +39,19 @@ class Recording(NamedTuple):
 
     observations: dict[str, Any]  # by sensor: (steps, channels) numbers, or a list of symbols
     channels: tuple[str, ...]  # the names of the columns of numbers
-    actions: list[str] | None = None  # one fewer than the steps
+    actions: list[str | None] | None = None  # one fewer than the steps
     label: str | None = None
     held_out: bool = False
 
     def as_symbols(self) -> Recording:
         """With each channel of numbers as a categorical sensor."""
+        if not self.channels:
+            return self
         observations = dict(self.observations)
-        columns = (
-            np.reshape(observations.pop(NUMBERS), (-1, len(self.channels))).T
-            if self.channels
-            else ()
-        )
-        for name, column in zip(self.channels, columns, strict=True):
-            name = NUMBERS if self.channels == ("1",) else name
-            observations[name] = [_symbol(value) for value in column.tolist()]
+        columns = np.reshape(observations.pop(NUMBERS), (-1, len(self.channels))).T
+        names = (NUMBERS,) if self.channels == ("1",) else self.channels
+        for name, column in zip(names, columns, strict=True):
+            observations[name] = [symbol_of(value) for value in column]
         return self._replace(observations=observations, channels=())
 
     def for_sensors(self, sensors: Collection[str]) -> Recording:
@@ -65,7 +71,7 @@ class Recording(NamedTuple):
         named = [
             f"{kind} {shorten(', '.join(names), 200)}" for kind, names in parts.items() if names
         ]
-        return "; ".join(named + ["actions"] * (self.actions is not None))
+        return "; ".join(named if self.actions is None else [*named, "actions"])
 
 
 def read_sequences(
@@ -80,9 +86,8 @@ def read_sequences(
         try:
             is_numpy = path.suffix.lower() in (".npz", ".npy")
             found = _from_arrays(_arrays(path)) if is_numpy else _from_table(path, ignore)
-            recordings += [
-                _like(recording, like or (recordings or found)[0]) for recording in found
-            ]
+            like = like or found[0]
+            recordings += [_like(recording, like) for recording in found]
         except HpomdpError as error:
             raise HpomdpError(f"{path}: {error}") from error
         except OSError as error:
@@ -90,18 +95,13 @@ def read_sequences(
     return recordings
 
 
-def _symbol(value: Any) -> str | None:
-    if not isinstance(value, float):
-        return str(value)
-    return None if np.isnan(value) else f"{value:.15g}"
-
-
 def _like(recording: Recording, first: Recording) -> Recording:
     """`recording` with its channels in the order of `first`'s."""
 
     def columns(one: Recording) -> list[str]:
         symbols = one.observations.keys() - {NUMBERS}
-        return sorted([*one.channels, *symbols, *["action"] * (one.actions is not None)])
+        actions = [] if one.actions is None else ["action"]
+        return sorted([*one.channels, *symbols, *actions])
 
     if columns(recording) != columns(first):
         raise HpomdpError(
@@ -117,12 +117,13 @@ def _like(recording: Recording, first: Recording) -> Recording:
 def _from_table(path: Path, ignore: Collection[str]) -> list[Recording]:
     columns = _named(read_columns(path), ignore)
     roles = {role: _take(columns, headings) for role, headings in _HEADINGS.items()}
+    with_unit = _take(columns, list(filter(_TIME_WITH_UNIT.fullmatch, columns)))
     if not columns:
         raise HpomdpError("it has no column of readings")
     sequences = _rows_by_sequence(roles["sequence"], len(next(iter(columns.values())).cells))
-    if roles["time"]:
-        _check_order(roles["time"], sequences)
-    sensors, channels = _sensors(columns)
+    if times := roles["time"] or with_unit:
+        _check_order(times, sequences)
+    sensors, channels = _sensors(columns, sequences)
     actions, labels = roles["action"], roles["label"]
     return [
         Recording(
@@ -152,14 +153,19 @@ def _named(columns: list[Column], ignore: Collection[str]) -> dict[str, Column]:
     return {name: column for name, column in named.items() if name not in unwanted}
 
 
-def _take(columns: dict[str, Column], headings: tuple[str, ...]) -> Column | None:
+def _take(columns: dict[str, Column], headings: Iterable[str]) -> Column | None:
     """Remove the columns with these headings, and return the one whose heading comes first."""
-    return next(iter([columns.pop(name) for name in headings if name in columns]), None)
+    taken = [columns.pop(name) for name in headings if name in columns]
+    return taken[0] if taken else None
 
 
-def _sensors(columns: dict[str, Column]) -> tuple[dict[str, np.ndarray], tuple[str, ...]]:
+def _sensors(
+    columns: dict[str, Column], sequences: list[list[int]]
+) -> tuple[dict[str, np.ndarray], tuple[str, ...]]:
     """A sensor for each column of words and one for all the numbers, and that one's channels."""
     numbers = {name: v for name, column in columns.items() if (v := column.numbers()) is not None}
+    for name, values in numbers.items():
+        _check_channel(columns[name], values, sequences)
     sensors = {
         name: np.array(c.words(), object) for name, c in columns.items() if name not in numbers
     }
@@ -170,16 +176,33 @@ def _sensors(columns: dict[str, Column]) -> tuple[dict[str, np.ndarray], tuple[s
     return sensors, tuple(numbers)
 
 
+def _check_channel(column: Column, values: Floats, sequences: list[list[int]]) -> None:
+    """Refuse infinities, and a clock, which would only cut the sequences into stretches of time."""
+    if np.isinf(values).any():
+        line = column.lines[np.isinf(values).argmax()]
+        raise HpomdpError(f"line {line}, column {column.name!r} is infinite; leave a gap empty")
+    rises = np.concatenate([np.diff(values[rows]) for rows in sequences])
+    if len(rises) >= _CLOCK_TICKS:
+        tick = np.median(rises)
+        if (np.abs(rises - tick) < _CLOCK_JITTER * tick).all():
+            raise HpomdpError(
+                f"column {column.name!r} rises evenly, as a clock does; head it `time` or ignore it"
+            )
+
+
 def _check_order(column: Column, sequences: list[list[int]]) -> None:
     try:
         times = column.numbers()
     except HpomdpError:
         return  # dates or times of day, in whatever form
-    for rows in sequences if times is not None else ():
-        for step in np.flatnonzero(np.diff(cast(np.ndarray, times)[rows]) < 0):
+    if times is None:
+        return
+    for rows in sequences:
+        back = np.flatnonzero(np.diff(times[rows]) < 0)
+        if len(back):
             raise HpomdpError(
-                f"line {column.lines[rows[step + 1]]}: {column.name!r} goes back; sort the rows, "
-                "add a `sequence` column, or rename the column if it is a reading"
+                f"line {column.lines[rows[back[0] + 1]]}: {column.name!r} goes back; sort the "
+                "rows, add a `sequence` column, or rename the column if it is a reading"
             )
 
 
@@ -195,12 +218,12 @@ def _rows_by_sequence(names: Column | None, count: int) -> list[list[int]]:
     return list(rows.values())
 
 
-def _actions(column: Column) -> list[str]:
+def _actions(column: Column) -> list[str | None]:
     words = column.words()
     if None in words:
         line = column.lines[words.index(None)]
         raise HpomdpError(f"line {line} has no action; only a last step may lack one")
-    return list(map(str, words))
+    return words
 
 
 def _label(column: Column) -> str | None:
@@ -215,6 +238,8 @@ def _arrays(path: Path) -> dict[str, np.ndarray]:
         if isinstance(stored, np.ndarray):
             return {"X": stored}
         with stored:
+            if archive_kind(path):
+                raise ValueError("it is a model, not sequences; `hpomdp sample` draws some from it")
             if sum(member.file_size for member in stored.zip.infolist()) > MAX_BYTES:
                 raise ValueError(f"it unpacks to over {MAX_BYTES >> 30} GiB")
             return {name: np.asarray(array) for name, array in stored.items()}
@@ -245,11 +270,12 @@ def _from_arrays(arrays: dict[str, np.ndarray]) -> list[Recording]:
         if (values := extras[name]) is not None and values.shape != (count,):
             raise HpomdpError(f"`{name}` has the shape {values.shape}, not ({count},)")
     actions, labels, is_train = extras["actions"], extras["labels"], extras["is_train"]
+    names = None if actions is None else [symbol_of(action) for action in actions]
     return [
         Recording(
             {NUMBERS: part},
             tuple(str(channel + 1) for channel in range(part[:1].size)),
-            None if actions is None else [str(a) for a in actions[end - len(part) : end - 1]],
+            None if names is None else names[end - len(part) : end - 1],
             None if labels is None else str(labels[number]),
             is_train is not None and not is_train[number],
         )

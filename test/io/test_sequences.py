@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from hpomdp_localizer import HpomdpError
+from hpomdp_localizer import HpomdpError, discover
 from hpomdp_localizer.io.sequences import read_sequences
 
 CLEAN = """\
@@ -34,6 +34,9 @@ def read(tmp_path):
         CLEAN.replace(",", " , "),
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         HEADER.upper() + "".join(ROWS),
+        CLEAN.replace("time", "Time (s)"),
+        CLEAN.replace("time", "t_ms"),
+        "Sonar, run 3\n" + CLEAN,
         "Sonar runs,,,,,,\n\n# exported on Monday\n" + CLEAN.replace("\n", "\n\n") + ",,,,,,\n",
         HEADER + ",s,m,m,,,\n" + "".join(ROWS) + "Total,,6.25,1.25,,,\n",
         CLEAN.replace("0.1,,", "0.1,#N/A,"),
@@ -61,6 +64,17 @@ def test_a_lone_column_of_words_is_symbols(read, text):
     assert [list(words) for words in read(text)[0].observations.values()] == [["a", "b", "a"]]
 
 
+def test_a_gap_in_a_lone_column_of_words_costs_no_other_step(read):
+    (recording,) = read("symbol\na\nb\nNA\na\n")
+    assert list(recording.observations["symbol"]) == ["a", "b", None, "a"]
+
+
+@pytest.mark.parametrize("top", ["", "level\n", "Run 3\nlevel\n"])
+def test_a_lone_column_may_have_decimal_commas(read, top):
+    (recording,) = read(top + "1,25\n-2,05\n3\n")
+    assert recording.observations["observation"].tolist() == [[1.25], [-2.05], [3]]
+
+
 def test_files_may_order_their_columns_differently(read):
     recordings = read("x,y,note\n1,2,ok\n", "note,Y,X\nok,2,1\n", ignore=["Note"])
     assert [r.observations["observation"].tolist() for r in recordings] == [[[1, 2]]] * 2
@@ -74,6 +88,10 @@ def test_files_may_order_their_columns_differently(read):
         (["x,y\n1,2\n3,oops\n4,5\n"], "line 3, column 'y': 'oops' is not a number"),
         (["1,2\n#DIV/0!,3\n4,5\n"], "line 2, column '1'"),
         (["x;y\n1,200;2\n"], "'1,200' is ambiguous"),
+        (["level\n1,5\n2,5\n"], "'1,5' is ambiguous"),
+        (["x,y\n1,2\n3,inf\n"], "line 3, column 'y' is infinite"),
+        (["Zeit,x\n" + "".join(f"{n / 10},1\n" for n in range(40))], "'Zeit' rises evenly"),
+        (["level\nabout 1.5\n2.5\n3\n"], "line 2, column 'level': 'about 1.5' is not a number"),
         (["x,X\n1,2\n"], "two columns"),
         (["time,x\n1,2\n0,3\n"], "line 3: 'time' goes back"),
         (["id,x\n1,2\n2,3\n"], "each row a sequence"),
@@ -109,3 +127,9 @@ def test_a_bad_npz_names_its_cause(tmp_path, arrays, cause):
     np.savez(tmp_path / "data.npz", **arrays)
     with pytest.raises(HpomdpError, match=cause):
         read_sequences([tmp_path / "data.npz"])
+
+
+def test_a_model_file_is_not_taken_for_sequences(tmp_path):
+    discover([1.0]).save(tmp_path / "model.npz")
+    with pytest.raises(HpomdpError, match="it is a model"):
+        read_sequences([tmp_path / "model.npz"])
