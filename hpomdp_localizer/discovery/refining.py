@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from dataclasses import replace
 from itertools import count, cycle
 
@@ -17,6 +18,8 @@ from hpomdp_localizer.discovery.stacs import MAX_STATES
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.model.emission import Emission
 from hpomdp_localizer.tables.model import Model
+
+_log = logging.getLogger(__name__)
 
 _PRIOR_VISITS = 1.0  # what the given model's tables and densities count for, in each leaf
 
@@ -48,6 +51,7 @@ class Refinement:
         paths, split_off = self._paths(origins, copies)
         if len(paths) == initial.n_states:  # nothing was split, so all its ties can stay
             return initial.with_prior(_PRIOR_VISITS)
+        _log.warning("the model was split, so any tied or fixed transitions are now free")
         shares = 1 / np.bincount(origins)[origins]
         counts = _PRIOR_VISITS * _transitions(initial)[:, origins[:, None], origins] * shares
         counts[:, : path.max() + 1, : path.max() + 1] += arc_counts(self._data, path)
@@ -59,7 +63,7 @@ class Refinement:
         model = placed(
             model, initial.poses[order], initial.spreads[order], initial.elevations[order]
         )
-        levels = (*initial.levels, *["heading"] * bool(initial.headings))
+        levels = (*initial.levels, "heading") if initial.headings else initial.levels
         model = replace(model, levels=levels, carried_off=initial.carried_off, robot=initial.robot)
         return model.with_prior(_PRIOR_VISITS)
 

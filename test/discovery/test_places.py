@@ -49,7 +49,7 @@ def test_the_distance_between_gaussians_is_their_divergence():
     assert distance(models[0], models[0], *steps) == 0
 
 
-def test_a_given_models_state_is_split_and_keeps_its_name():
+def test_a_given_models_state_is_split_and_keeps_its_name(caplog):
     sensor = Gaussian([[2.0], [8.0], [14.0], [99.0]], np.ones((4, 1)))
     poses = np.arange(12.0).reshape(4, 3)
     names = ["low", "middle", "high", "unvisited"]
@@ -58,6 +58,7 @@ def test_a_given_models_state_is_split_and_keeps_its_name():
     assert sorted(model.states) == sorted([*names, "middle.2"])
     assert model.poses[model.states.index("middle.2"), :2] == pytest.approx(poses[1, :2])
     assert model.most_likely_path([2.0, 99.0]).states == ["low", "unvisited"]
+    assert "tied or fixed transitions are now free" in caplog.text
 
 
 def test_a_given_models_corridor_is_split_into_the_two_that_it_merged():
