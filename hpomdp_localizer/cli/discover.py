@@ -142,15 +142,19 @@ def _from_tables(
 
 def _summary(model: Model, steps: list[Any], held_out: list[Any]) -> str:
     places = model.root.children.values()
-    kinds = len({place.horizontal for place in places})
-    lines = [
-        f"{model.n_states} states" + f" in {len(places)} places of {kinds} kinds" * bool(places)
-    ]
+    lines = [_counted(model.n_states, "state")]
+    if places:
+        kinds = len({place.horizontal for place in places})
+        lines[0] += f" in {_counted(len(places), 'place')} of {_counted(kinds, 'kind')}"
     for name, sequences in ("Training", steps), ("Held out", held_out):
         if count := sum(map(len, sequences)):
             score = sum(map(model.log_likelihood, sequences)) / count
             lines.append(f"{name}: {count} steps, log-likelihood {score:.4f} a step")
     return "\n".join(lines)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def _classify(
@@ -165,7 +169,8 @@ def _classify(
     labels = [recording.label for recording in training]
     if None in labels:
         raise HpomdpError(
-            "--by-label needs one label for each sequence, in a `label` column or `labels`"
+            "--by-label needs one label for each sequence, in a `label` column or `labels`; "
+            "a `sequence` column divides a file into sequences"
         )
     files = {label: out / f"{quote(str(label), safe='')}.npz" for label in labels}
     refuse_overwriting(inputs, [out, *files.values()])
@@ -176,13 +181,15 @@ def _classify(
         for label, file in files.items():
             classifier.models[label].save(outputs.enter_context(replacing(file)))
 
+    _report_classes(guesses, held_out)
+    click.echo(f"Wrote {_counted(len(files), 'model')} in {out}")
+
+
+def _report_classes(guesses: list[str], held_out: list[Recording]) -> None:
     right = [guess == r.label for guess, r in zip(guesses, held_out, strict=True) if r.label]
     for number, (guess, recording) in enumerate(zip(guesses, held_out, strict=True), 1):
         if guess != recording.label:
-            click.echo(
-                f"Sequence {number}: {guess}"
-                + f", labelled {recording.label}" * bool(recording.label)
-            )
+            truth = f", labelled {recording.label}" if recording.label else ""
+            click.echo(f"Sequence {number}: {guess}{truth}")
     if right:
         click.echo(f"Held out: {sum(right)} of {len(right)} right ({sum(right) / len(right):.1%})")
-    click.echo(f"Wrote {len(files)} models in {out}")

@@ -30,9 +30,7 @@ class Blueprint:
     sensors: Mapping[str, Emission]
     densities: Mapping[str, Ints]  # (leaves,) for each sensor
     actions: tuple[str, ...]
-    twins: Mapping[str, str] = field(
-        default_factory=dict
-    )  # a place, and the one that it is tied to
+    twins: Mapping[str, str] = field(default_factory=dict)  # the place that each is tied to
 
 
 def assemble(plan: Blueprint) -> Model:

@@ -66,7 +66,7 @@ class Splitter:
 
     def _best(self, model: Model, state: int, steps: Ints, arcs: ChildArcs) -> Change:
         parent = Densities.of(model, self._data, state, steps)
-        guesses = _contextual_guesses(self._data.features[steps], self._rng)
+        guesses = _cuts_by_reading(self._data.features[steps], self._rng)
         guesses.append(_later_halves(arcs))
         guesses += [g for g in arcs.guesses(self._rng, 1) if _FEW < g.mean() < 1 - _FEW]
         trials = _Trials(parent, arcs, guesses, self._data.parameter_cost)
@@ -140,7 +140,7 @@ def _later_halves(arcs: ChildArcs) -> Mask:
     return 2 * ages >= np.bincount(visits)[visits]
 
 
-def _contextual_guesses(features: Floats, rng: np.random.Generator) -> list[Mask]:
+def _cuts_by_reading(features: Floats, rng: np.random.Generator) -> list[Mask]:
     """Cuts across the readings: along a random reading's direction, and the principal axis."""
     centred = features - features.mean(axis=0)
     principal, random = centred[rng.integers(len(centred), size=2)]

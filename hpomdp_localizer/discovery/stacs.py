@@ -64,15 +64,18 @@ class Search:
         if merge:  # later splits can make a state needless
             yield from self._singly(stage, ranked_merges(stage.model, self._data, stage.path))
         for _ in range(_LOOK_AHEAD):  # a split may pay only by making another possible
-            if not (ahead := next(self._singly(stage, self._splits(stage)), None)):
+            ahead = next(self._singly(stage, self._splits(stage)), None)
+            if ahead is None:
                 return
-            yield (stage := ahead)
+            stage = ahead
+            yield stage
 
     def _splits(self, stage: Stage) -> list[Change]:
         full = stage.model.n_states >= (self._states or MAX_STATES)
         return [] if full else self._splitter.ranked(stage.model, stage.path)
 
     def _batch(self, stage: Stage, splits: list[Change]) -> list[Change]:
+        """As many of the best `splits` as one round may make."""
         size = stage.model.n_states
         return splits[: min(max(int(_GROWTH * size), 1), (self._states or MAX_STATES) - size)]
 
@@ -82,6 +85,7 @@ class Search:
                 yield self._trained(changed(stage.path, [change]))
 
     def _trained(self, path: Ints) -> Stage:
+        """The model that `path` leads to. States left empty go, unless the size is given."""
         path = renumbered(path)
         while True:
             model, decoded, score = self._baum_welch(path) if self._soft else self._viterbi(path)

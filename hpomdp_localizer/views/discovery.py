@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -85,28 +84,25 @@ def draw_transitions(axes: Axes, model: Model) -> None:
     places = np.unique([path.rpartition("/")[0] for path in model.states], return_inverse=True)[1]
     colours = _colours(places if places.any() else np.arange(model.n_states))
     alphas = 0.1 + 0.7 * shares[sources, targets]
-    if model.n_states <= _NAMED_STATES:
+    named = model.n_states <= _NAMED_STATES
+    if named:
         _draw_named(axes, model, points, zip(sources, targets, alphas, strict=True))
     elif len(sources):
         segments = np.stack([points[sources], points[targets]], axis=1)
         axes.add_collection(
             LineCollection(list(segments), colors=TEXT, alpha=alphas, linewidths=0.5)
         )
-    axes.scatter(
-        points[:, 0],
-        points[:, 1],
-        c=colours,
-        s=260 if model.n_states <= _NAMED_STATES else 30,
-        zorder=2,
-    )
+    axes.scatter(points[:, 0], points[:, 1], c=colours, s=260 if named else 30, zorder=2)
     axes.set(title="Transitions", xticks=[], yticks=[])
     axes.margins(0.08)
     axes.set_aspect("auto" if np.isnan(model.poses[:, 0]).any() else "equal")
 
 
-def _draw_named(axes: Axes, model: Model, points: Floats, arcs: Any) -> None:
+def _draw_named(
+    axes: Axes, model: Model, points: Floats, arcs: Iterable[tuple[int, int, float]]
+) -> None:
+    style = {"arrowstyle": "->", "connectionstyle": "arc3,rad=0.12", "shrinkA": 8, "shrinkB": 8}
     for source, target, alpha in arcs:
-        style = {"arrowstyle": "->", "connectionstyle": "arc3,rad=0.12", "shrinkA": 8, "shrinkB": 8}
         axes.annotate(
             "", points[target], points[source], arrowprops={**style, "alpha": alpha}, zorder=1
         )
@@ -115,4 +111,5 @@ def _draw_named(axes: Axes, model: Model, points: Floats, arcs: Any) -> None:
 
 
 def _colours(numbers: np.ndarray) -> Floats:
+    """Ten strong colours, then their ten pale ones."""
     return colormaps["tab20"]((2 * numbers + numbers // 10) % 20)

@@ -11,7 +11,7 @@ from hpomdp_localizer.arrays import Floats
 
 
 def graph_layout(size: int, lengths: dict[tuple[int, int], float]) -> Floats:
-    """(states, 2) positions whose distances best match those along arcs of these `lengths`."""
+    """(nodes, 2) positions whose distances best match those along arcs of these `lengths`."""
     if size == 1:
         return np.zeros((1, 2))
     graph = nx.empty_graph(size)
@@ -27,5 +27,5 @@ def graph_layout(size: int, lengths: dict[tuple[int, int], float]) -> Floats:
     )
     start = vectors[:, :-3:-1] * np.sqrt(np.abs(values[:-3:-1]) / 2)
     start += np.random.default_rng(0).normal(0, 0.01 * apart, start.shape)
-    distances = {state: dict(enumerate(row)) for state, row in enumerate(wanted)}
+    distances = {node: dict(enumerate(row)) for node, row in enumerate(wanted)}
     return np.array([*nx.kamada_kawai_layout(graph, distances, dict(enumerate(start))).values()])
