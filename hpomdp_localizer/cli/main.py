@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import logging
 from importlib import import_module
 from typing import Any
@@ -36,3 +38,7 @@ class _Commands(click.Group):
 def main() -> None:
     """Tell an indoor robot which floor, corridor and cell it is in."""
     logging.basicConfig(format="%(levelname)s: %(message)s")
+    # numba and matplotlib import many objects and leave no garbage. Searching them for cycles,
+    # during the imports and again at exit, would take a third of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
