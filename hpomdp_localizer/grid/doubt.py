@@ -15,7 +15,7 @@ STEP_NATS = 3.0  # what the motion's own uncertainty takes from even a perfect f
 TOLERATED, SLACK = 1.8, 0.1
 # The weight of each step in what is usual. It worsens slowly, or a wrong pose would become usual.
 IMPROVING, WORSENING = 0.1, 0.03
-WORST_USUAL = 1.5  # so that a robot which fits nowhere goes on searching
+WORST_USUAL = 1.1  # so that a robot which fits nowhere goes on searching
 EARLY = 4.0  # nats before a leaf elsewhere could have drawn level, at which it is looked for
 CREDITED = 0.5  # of the doubt, to being carried off: a map that is out of date raises doubt too
 

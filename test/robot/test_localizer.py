@@ -202,3 +202,15 @@ def test_is_found_parked_after_a_long_carry_during_which_nothing_fitted():
     shot, estimate = follow(localizer, (simulator.step(0, 0) for _ in range(5)))[-1]
     assert estimate.localized
     assert metres_off(shot, estimate) < 0.05
+
+
+def test_a_spell_of_useless_scans_does_not_end_the_search():
+    simulator, localizer = robot((21.0, 8.0, 0.5), period=0.3), Localizer(office())
+    follow(localizer, simulator.wander(1))
+    simulator.lidar = Lidar(noise=1.0)
+    follow(localizer, simulator.wander(10))
+    simulator.lidar = Lidar()
+    simulator.carry((10.0, 5.0, 0.0))
+    shot, estimate = follow(localizer, simulator.go_to(18, 5))[-1]
+    assert estimate.localized
+    assert metres_off(shot, estimate) < 0.05
