@@ -11,8 +11,9 @@ from hpomdp_localizer.grid.view import View
 from hpomdp_localizer.robot.estimate import Estimate, Hypothesis
 from hpomdp_localizer.robot.pacing import IDLE, Tick
 from hpomdp_localizer.robot.tracking import Track
-from hpomdp_localizer.robot.trust import WORST_VIEW, Trust, Verdict
+from hpomdp_localizer.robot.trust import MOST_DEBT, WORST_VIEW, Trust, Verdict
 
+LONG_MISFIT = 0.95 * MOST_DEBT
 HELD = 0.8  # the share of the belief from which a mode is more than the first among rivals
 
 
@@ -52,6 +53,13 @@ class Estimator:
             self._last_fit = self.verdict.fit if view else self._last_fit
         confidence = self.trust.confidence(track.mode.probability)
         return Estimate(pose, covariance, place, confidence, self.trust.localized)
+
+    def should_start_anew(self) -> bool:
+        """Whether a view has just fitted after a long run of views that fitted nowhere.
+
+        Those chose the live leaves, and their choice among look-alikes is worth nothing.
+        """
+        return self.verdict.fit > 0 and self.trust.log_odds - self.verdict.fit < LONG_MISFIT
 
     def should_weigh(self, glance: View) -> bool:
         """Whether a standing robot's changed view says more than that people are passing.

@@ -182,6 +182,8 @@ class Localizer:
             if tick.glance and self._estimator.should_weigh(tick.glance):
                 self.refresh()
             return estimate
+        if tick.step.view and self._estimator.should_start_anew():
+            self._filter.belief = self._operator.start
         self._filter.advance([tick.step])
         belief = self._belief
         if tick.step.cue is not None and belief.spread is not None and belief.spread.sum() > 0.5:
