@@ -11,10 +11,8 @@ from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.files.cache import cached
 from hpomdp_localizer.grid.lattice import CELL_SIZE, HEADINGS, Lattice
 from hpomdp_localizer.grid.survey import survey_floor
-from hpomdp_localizer.maps.building import Building, Floor
+from hpomdp_localizer.maps.building import MAX_AREA, Building, Floor
 from hpomdp_localizer.model.hierarchy import Hierarchy
-
-MAX_AREA = 250_000  # square metres of places, over all floors
 
 
 class Sight(NamedTuple):

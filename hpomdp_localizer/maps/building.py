@@ -13,6 +13,7 @@ from hpomdp_localizer.errors import HpomdpError, unknown
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.maps.occupancy import OccupancyMap
 
+MAX_AREA = 250_000  # square metres of free space, over all floors
 MAX_PLACES = 32_767  # on one floor, so that labels fit int16
 
 

@@ -8,11 +8,13 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from hpomdp_localizer.errors import HpomdpError, unknown
 from hpomdp_localizer.files.archive import archive_kind, is_archive
 from hpomdp_localizer.files.fields import Field
 from hpomdp_localizer.geometry import Pose
-from hpomdp_localizer.maps.building import Building, Floor, Link, Stop
+from hpomdp_localizer.maps.building import MAX_AREA, Building, Floor, Link, Stop
 from hpomdp_localizer.maps.building_file import (
     FloorEntry,
     LinkEntry,
@@ -21,13 +23,14 @@ from hpomdp_localizer.maps.building_file import (
     parse_building_file,
 )
 from hpomdp_localizer.maps.nav2 import parse_map, read_map
-from hpomdp_localizer.maps.occupancy import OccupancyMap
+from hpomdp_localizer.maps.occupancy import MAX_PIXELS, OccupancyMap
 from hpomdp_localizer.maps.places.floor import divide_floor
 
 if TYPE_CHECKING:
     from hpomdp_localizer.tables.model import Model
 
 ONLY_FLOOR = "ground"
+MAX_BUILDING_PIXELS = 4 * MAX_PIXELS
 _MAP_KEYS = ("image", "resolution", "origin")
 _IMAGE_SUFFIXES = (".pgm", ".png", ".bmp", ".jpg", ".jpeg", ".gif", ".tif", ".tiff")
 
@@ -42,7 +45,7 @@ def load_building(path: str | Path) -> Building:
     document = _read(path)
     if is_building_file(document):
         entries = parse_building_file(document)
-        floors = tuple(_floor(entry) for entry in entries.floors)
+        floors = tuple(map(_floor, entries.floors, _maps_of(entries.floors)))
         links = tuple(_link(entry, entries.floors, floors) for entry in entries.links)
         return Building(floors, links)
     if _is_model(document):
@@ -123,11 +126,28 @@ def _is_written_floor(entry: FloorEntry) -> bool:
     return written
 
 
-def _floor(entry: FloorEntry) -> Floor:
-    written = _is_written_floor(entry)
+def _maps_of(entries: tuple[FloorEntry, ...]) -> list[OccupancyMap | None]:
+    """Each floor's map, or None if it is written. Too large a building is refused on the way."""
+    maps: list[OccupancyMap | None] = []
+    area, pixels = 0.0, 0
+    for entry in entries:
+        if _is_written_floor(entry):
+            maps.append(None)
+            continue
+        with entry.field.blamed():
+            maps.append(occupancy := read_map(entry.path))
+        area += np.count_nonzero(occupancy.free) * occupancy.resolution**2
+        pixels += occupancy.pixels.size
+        if area > MAX_AREA or pixels > MAX_BUILDING_PIXELS:
+            limits = f"{MAX_AREA:,} m2 of free space or {MAX_BUILDING_PIXELS:,} pixels"
+            raise entry.field.error(f"with this floor, the building is past the limit of {limits}")
+    return maps
+
+
+def _floor(entry: FloorEntry, occupancy: OccupancyMap | None) -> Floor:
     with entry.field.blamed():
-        if not written:
-            return divide_floor(entry.name, read_map(entry.path), entry.named, entry.elevation)
+        if occupancy is not None:
+            return divide_floor(entry.name, occupancy, entry.named, entry.elevation)
         from hpomdp_localizer.maps.drawing import draw_model
 
         return draw_model(entry.name, load_written(entry.path), entry.width, entry.elevation)

@@ -3,6 +3,7 @@ import pytest
 
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.files.shipped import shipped
+from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.maps.building import Link, Stop
 from hpomdp_localizer.maps.loading import (
     building_from_map,
@@ -12,6 +13,7 @@ from hpomdp_localizer.maps.loading import (
     source_files,
 )
 from hpomdp_localizer.maps.nav2 import read_map, write_map
+from hpomdp_localizer.maps.occupancy import OccupancyMap
 from hpomdp_localizer.sim.plan import Plan, enclosure, wall
 
 HALL = """
@@ -139,3 +141,12 @@ def test_a_bad_building_file_is_told_the_key_and_the_cause(building_file, text, 
     path = building_file(text)
     with pytest.raises(HpomdpError, match=rf"building\.yaml: .*{cause}"):
         (load_written if is_written(path) else load_building)(path)
+
+
+def test_too_large_a_building_is_refused_before_any_floor_is_divided(tmp_path):
+    hall = OccupancyMap(np.zeros((300, 300), np.int8), 1.0, Pose())
+    write_map(tmp_path / "hall.yaml", hall)
+    path = tmp_path / "building.yaml"
+    path.write_text("floors: {a: hall.yaml, b: hall.yaml, c: hall.yaml, d: hall.yaml}")
+    with pytest.raises(HpomdpError, match=r"floors\.c.*past the limit of 250,000 m2"):
+        load_building(path)

@@ -10,9 +10,8 @@ from skimage.morphology import disk
 
 from hpomdp_localizer.arrays import Floats, Ints, Mask
 from hpomdp_localizer.errors import HpomdpError
+from hpomdp_localizer.maps.building import MAX_AREA
 from hpomdp_localizer.maps.occupancy import OccupancyMap
-
-MAX_AREA = 250_000  # square metres of free space on one floor
 
 _STEP = 0.1  # metres; the working grid is the multiple of the map's resolution nearest to this
 _NARROWEST = 0.3  # metres; what a small robot passes through
