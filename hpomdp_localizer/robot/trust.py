@@ -9,6 +9,9 @@ SURE, STILL_SURE = 0.99, 0.9  # the probability that makes a robot localized, an
 # The share of the belief that scans alone must give a pose first. People who stay in the way
 # mislead several views alike, which the filter takes for independent. A cue's odds are as given.
 UNRIVALLED = 0.9995
+# A view that fits nowhere and leaves no clear leader, as in a dense crowd, may have dropped the
+# true pose and kept its look-alikes. This much log-odds of good views must follow it.
+MISFIT, UNCLEAR, PROBATION = -5.0, 0.3, 50.0
 MOST_CREDIT = 10.0  # log-odds; little enough that one view which does not fit at all ends it
 MOST_DEBT = -100.0  # after long not fitting, as on a wrong map, a short match is not believed
 WORST_VIEW = -8.0  # so that the next good view restores it
@@ -35,6 +38,7 @@ class Trust(NamedTuple):
     log_odds: float = 0.0
     localized: bool = False
     cued: bool = False  # a cue has had its say since the last overthrow
+    probation: float = 0.0  # log-odds still to be earned
 
     def after(self, verdict: Verdict) -> Trust:
         """A rival that has kept up with the leader has fitted as well, and inherits the record."""
@@ -43,10 +47,16 @@ class Trust(NamedTuple):
             before = max(before, AFTER_OVERTHROW)
         log_odds = min(max(before + max(verdict.fit, WORST_VIEW), MOST_DEBT), MOST_CREDIT)
         cued = verdict.cued or (self.cued and not verdict.overthrew)
+        probation = 0.0 if verdict.standing else max(self.probation - max(verdict.fit, 0.0), 0.0)
+        if verdict.fit < MISFIT and verdict.probability < UNCLEAR:
+            probation = PROBATION
         right = verdict.probability * _logistic(log_odds)
         if self.localized and not verdict.jumped:
-            return Trust(log_odds, right >= STILL_SURE, cued)
-        return Trust(log_odds, right >= SURE and (cued or verdict.probability >= UNRIVALLED), cued)
+            localized = right >= STILL_SURE
+        else:
+            unrivalled = verdict.probability >= UNRIVALLED and not probation
+            localized = right >= SURE and (cued or unrivalled)
+        return Trust(log_odds, localized, cued, probation)
 
     def confidence(self, probability: float) -> float:
         """How likely it is that a pose which holds `probability` of the belief is right."""
