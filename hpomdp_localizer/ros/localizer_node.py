@@ -21,6 +21,7 @@ from hpomdp_localizer.ros.localizer.commands import Commands
 from hpomdp_localizer.ros.localizer.companion import Companion
 from hpomdp_localizer.ros.localizer.diagnostics import Diagnostics
 from hpomdp_localizer.ros.localizer.inputs import Inputs
+from hpomdp_localizer.ros.localizer.memory import Tidying
 from hpomdp_localizer.ros.localizer.models import Models
 from hpomdp_localizer.ros.localizer.parameters import PARAMETERS
 from hpomdp_localizer.ros.localizer.parking import Parking, open_saved_pose
@@ -150,6 +151,7 @@ def _active_parts(context: Context, models: Models, commands: Commands) -> Itera
     yield Displays(context)
     yield Diagnostics(context, models, inputs)
     yield Parking(context)
+    yield Tidying(context)
     if not context.settings["autostart"]:
         yield Bond(context)
 

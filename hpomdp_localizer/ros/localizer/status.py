@@ -12,7 +12,6 @@ from hpomdp_localizer.robot.estimate import Estimate
 from hpomdp_localizer.robot.frame import Frame
 from hpomdp_localizer.ros.conversions import map_message
 from hpomdp_localizer.ros.localizer.inputs import Inputs
-from hpomdp_localizer.ros.localizer.memory import release_free_memory
 from hpomdp_localizer.ros.localizer.part import Context, Part
 from hpomdp_localizer.ros.qos import LATCHED
 
@@ -70,7 +69,6 @@ class Status(Part):
         if floor and floor is not self._shown and self._floor_map.get_subscription_count():
             self._shown = floor
             self._floor_map.publish(map_message(self.map_header(self.now()), floor.map))
-            release_free_memory()
 
     def _beat(self) -> None:
         sound = self.whereabouts.localized and self._inputs.path.health(self.now()).state == "ok"
