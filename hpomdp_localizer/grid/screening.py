@@ -1,7 +1,8 @@
 """A rough likelihood of a view, cheap enough for every leaf of a building.
 
 Each ray is compared with the shortest and longest range from within the cell, in bytes, for all
-headings at once. The leaves that pass go on to `matching`.
+headings at once. The leaves that pass go on to `matching`. A leaf's costs add up in one byte, so a
+view may have at most 85 rays.
 """
 
 from __future__ import annotations
@@ -16,7 +17,6 @@ from hpomdp_localizer.grid.lattice import HEADING_STEP, HEADINGS, Lattice
 from hpomdp_localizer.grid.survey import FARTHEST
 from hpomdp_localizer.grid.view import BEARING, RANGE, RETURNED, Rays
 
-MAX_RAYS = 85  # so that the costs of a leaf add up in one byte
 NATS_PER_COST = 1.3
 TOLERANCE = 0.08  # metres
 NEARBY = 2.5  # metres within which people and furniture often cut a ray short
