@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import json
 import zipfile
-import zlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +16,7 @@ from hpomdp_localizer.files.atomic import replacing
 FORMAT_VERSION = 1
 MAX_BYTES = 8 * 2**30  # unpacked
 _HEADER = "hpomdp_header"
-_DAMAGE = (EOFError, KeyError, TypeError, ValueError, zipfile.BadZipFile, zlib.error)
+_BAD_HEADER = (KeyError, OverflowError, RecursionError, TypeError, ValueError)
 
 
 class Archive(NamedTuple):
@@ -40,9 +39,8 @@ def is_archive(path: str | Path) -> bool:
 def archive_kind(path: str | Path) -> str:
     """Which leaves a model file has, read without unpacking its arrays; "" if it is damaged."""
     try:
-        with np.load(path, allow_pickle=False) as members:
-            return str(json.loads(members[_HEADER].tobytes())["kind"])
-    except _DAMAGE:
+        return str(json.loads(read_arrays(path, [_HEADER])[_HEADER].tobytes())["kind"])
+    except _BAD_HEADER:
         return ""
 
 
@@ -59,15 +57,39 @@ def load_archive(path: str | Path) -> Archive:
     """Read a whole model file."""
     if not is_archive(path):
         raise HpomdpError(f"{path}: not a model file")
+    arrays = read_arrays(path)
     try:
-        with np.load(path, allow_pickle=False) as members:
-            if sum(member.file_size for member in members.zip.infolist()) > MAX_BYTES:
-                raise ValueError(f"it unpacks to over {MAX_BYTES >> 30} GiB")
-            arrays = dict(members)
         header = json.loads(arrays.pop(_HEADER).tobytes())
-        version, archive = int(header["version"]), Archive(header["kind"], header["header"], arrays)
-    except _DAMAGE as error:
-        raise HpomdpError(f"{path}: not a whole model file ({error})") from error
+        version = int(header["version"])
+        archive = Archive(str(header["kind"]), header["header"], arrays)
+    except _BAD_HEADER as error:
+        raise _damaged(path, error) from error
     if version > FORMAT_VERSION:
         raise HpomdpError(f"{path}: format version {version} needs a newer hpomdp_localizer")
     return archive
+
+
+def read_arrays(path: str | Path, names: Collection[str] | None = None) -> dict[str, np.ndarray]:
+    """The arrays of an .npz file, or those that are named, each checked against its CRC."""
+    arrays = {}
+    try:
+        with zipfile.ZipFile(path) as members:
+            if sum(member.file_size for member in members.infolist()) > MAX_BYTES:
+                raise ValueError(f"it unpacks to over {MAX_BYTES >> 30} GiB")
+            for member in members.infolist():
+                name = member.filename.removesuffix(".npy")
+                if member.comment:  # a damaged length makes a comment of the members that follow
+                    raise ValueError("its list of members is damaged")
+                if names is None or name in names:
+                    with members.open(member) as stream:
+                        arrays[name] = np.lib.format.read_array(stream, allow_pickle=False)
+                        if stream.read(1):  # the CRC is checked only at a member's end
+                            raise ValueError(f"{name} is longer than its shape")
+    except Exception as error:  # zipfile and numpy have a dozen kinds for damaged bytes
+        raise _damaged(path, error) from error
+    return arrays
+
+
+def _damaged(path: str | Path, error: Exception) -> HpomdpError:
+    cause = str(error).partition("\n")[0][:200] or type(error).__name__
+    return HpomdpError(f"{path}: not a whole model file ({cause})")

@@ -5,15 +5,17 @@ from __future__ import annotations
 import hashlib
 import logging
 import os
-import zipfile
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hpomdp_localizer.errors import HpomdpError
+from hpomdp_localizer.files.archive import read_arrays
 from hpomdp_localizer.files.atomic import replacing
+from hpomdp_localizer.files.sources import source_digest
 
 MAX_BYTES = 4 * 2**30  # past this, the entries used longest ago are removed
 
@@ -22,25 +24,27 @@ logger = logging.getLogger(__name__)
 
 def cache_folder() -> Path:
     """Where this package keeps what it can compute again."""
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hpomdp_localizer"
+    # Unlike `Path.home`, this does not raise for a container's user who has no home.
+    home = os.path.expanduser("~")  # noqa: PTH111
+    caches = Path(home, ".cache") if home != "~" else Path(os.devnull)
+    return Path(os.environ.get("XDG_CACHE_HOME") or caches) / "hpomdp_localizer"
 
 
 def cached(compute: Callable[..., dict[str, Any]], *inputs: object) -> dict[str, np.ndarray]:
     """`compute(*inputs)`, a dict of arrays, read from disk if it has been computed before.
 
-    The key covers the inputs (arrays by content, the rest by `repr`) and the source of the
-    package that holds `compute`, so an upgrade never meets a stale entry.
+    The key covers the inputs (arrays by content, the rest by `repr`) and the source on which
+    `compute` depends, so an upgrade never meets a stale entry.
     """
-    sources = sorted(Path(compute.__code__.co_filename).parent.glob("*.py"))
-    key = _digest([*(source.read_text("utf-8") for source in sources), *inputs])
+    key = _digest([source_digest(compute), *inputs])
     entry = cache_folder() / f"{compute.__name__.strip('_')}-{key}.npz"
     try:
-        with np.load(entry, allow_pickle=False) as stored:
-            arrays = dict(stored)
-        os.utime(entry)
-    except (EOFError, OSError, ValueError, zipfile.BadZipFile):
+        arrays = read_arrays(entry)
+    except HpomdpError:
         arrays = {name: np.asarray(value) for name, value in compute(*inputs).items()}
         _store(entry, arrays)
+    with suppress(OSError):  # a read-only cache is as good
+        os.utime(entry)
     return arrays
 
 

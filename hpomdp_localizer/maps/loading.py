@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hpomdp_localizer.errors import HpomdpError, unknown
-from hpomdp_localizer.files.archive import archive_kind, is_archive
+from hpomdp_localizer.files.archive import archive_kind, is_archive, load_archive
 from hpomdp_localizer.files.fields import Field
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.maps.building import MAX_AREA, Building, Floor, Link, Stop
@@ -112,7 +112,7 @@ def _is_model(document: Field) -> bool:
 def _is_written_floor(entry: FloorEntry) -> bool:
     with entry.field.blamed():
         if is_archive(entry.path):
-            written = archive_kind(entry.path) == "tables"
+            written = (archive_kind(entry.path) or load_archive(entry.path).kind) == "tables"
             whole = not written
         else:
             document = _read(entry.path)

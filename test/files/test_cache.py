@@ -1,3 +1,6 @@
+import errno
+import os
+
 import numpy as np
 import pytest
 
@@ -44,3 +47,24 @@ def test_the_cache_stays_within_its_size(scale, monkeypatch):
     for factor in range(5):
         cached(scale, np.ones(1000), factor)
     assert len(list(cache_folder().iterdir())) == 2
+
+
+def test_a_read_only_cache_is_used(scale, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    cached(scale, np.ones(2), 2)
+    monkeypatch.setattr(os, "utime", refuse)  # permissions would not stop root
+    assert cached(scale, np.ones(2), 2)["scaled"].tolist() == [2, 2]
+    assert scale.calls == 1
+
+
+def test_no_damaged_byte_changes_a_result(scale):
+    cached(scale, np.arange(5.0), 2)
+    (entry,) = cache_folder().iterdir()
+    whole = entry.read_bytes()
+    for position in range(len(whole)):
+        damaged = bytearray(whole)
+        damaged[position] ^= 1 << position % 8
+        entry.write_bytes(damaged)
+        assert cached(scale, np.arange(5.0), 2)["scaled"].tolist() == [0, 2, 4, 6, 8]
