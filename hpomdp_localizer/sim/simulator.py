@@ -117,7 +117,8 @@ class Simulator:
         """Drive from one random spot to the next until `metres` are covered."""
         while metres > 0:
             before = self.pose
-            for snapshot in self.go_to(*self._choices.choice(self._points_beyond(2.0)).tolist()):
+            goals = self._points_beyond(2.0, self.terrain.destinations(*before[:2]))
+            for snapshot in self.go_to(*self._choices.choice(goals).tolist()):
                 metres -= math.dist(before[:2], snapshot.pose[:2])
                 before = snapshot.pose
                 yield snapshot
@@ -129,7 +130,7 @@ class Simulator:
         if floor is not None:
             self.floor = floor
         if pose is None:
-            pose = self._random_pose(self._points_beyond(_CARRIED))
+            pose = self._random_pose(self._points_beyond(_CARRIED, self.terrain.open_points))
         self.pose = Pose(*map(float, pose))
         self._crowd.walk(self.terrain, np.array(self.pose[:2]), 0.0)
 
@@ -170,8 +171,7 @@ class Simulator:
         way = np.linspace(self.pose[:2], target[:2], checks)[1:].tolist()
         return any(terrain.clearance(x, y) < least for x, y in way)
 
-    def _points_beyond(self, metres: float) -> Floats:
-        points = self.terrain.open_points
+    def _points_beyond(self, metres: float, points: Floats) -> Floats:
         distances = np.hypot(*(points - self.pose[:2]).T)
         return points[distances >= min(metres, 0.9 * distances.max())]
 

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 from scipy import ndimage
 
-from hpomdp_localizer.arrays import Floats, Mask
+from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.maps.occupancy import OccupancyMap
 from hpomdp_localizer.sim.rays import cast_rays
@@ -16,6 +16,7 @@ ROBOT_RADIUS = 0.15  # metres; the robot stops this far from anything
 _ROUTE_CLEARANCE = 0.28  # metres that a route keeps at least
 _COMFORTABLE = 0.7  # metres that a route keeps where it can
 _ROUTE_STEP = 0.1  # metres between a route's points
+_SHORTEST_TRIP = 0.09  # metres; a robot is as good as at any nearer goal
 
 
 class Terrain:
@@ -42,8 +43,20 @@ class Terrain:
     @cached_property
     def open_points(self) -> Floats:
         """(points, 2) spots with room to spare, in the largest part that a robot can drive."""
-        clearance = self._node_clearance * self._largest_part
-        return self._points(np.argwhere(clearance >= min(clearance.max(), 0.5)))
+        return self._roomy_points(np.bincount(self._parts[self._parts > 0]).argmax())
+
+    def destinations(self, x: float, y: float) -> Floats:
+        """(points, 2) spots to which a robot can drive from a point, some of them a trip away."""
+        try:
+            part = self._parts[self._node_near(np.array([x, y]))]
+        except ValueError as error:
+            raise HpomdpError(f"no route passes {x:.2f}, {y:.2f}") from error
+        points = self._roomy_points(part)
+        if np.hypot(*(points - (x, y)).T).max() < _SHORTEST_TRIP:  # a small room has one such spot
+            points = self._points(np.argwhere(self._parts == part))
+        if np.hypot(*(points - (x, y)).T).max() < _SHORTEST_TRIP:
+            raise HpomdpError(f"the simulated robot has no room to drive at {x:.2f}, {y:.2f}")
+        return points
 
     def route(self, start: Floats, goal: Floats) -> Floats:
         """(points, 2) a way from `start` to `goal` that keeps clear of the walls."""
@@ -63,11 +76,16 @@ class Terrain:
         return self._clearance[:: self._stride, :: self._stride]
 
     @cached_property
-    def _largest_part(self) -> Mask:
+    def _parts(self) -> Ints:
+        """For each node, the number of the part within which a robot can drive, or 0."""
         parts, count = ndimage.label(self._node_clearance >= _ROUTE_CLEARANCE)
         if not count:
             raise HpomdpError("the map has no room for the simulated robot")
-        return parts == np.bincount(parts[parts > 0]).argmax()
+        return parts
+
+    def _roomy_points(self, part: int | np.integer) -> Floats:
+        clearance = self._node_clearance * (self._parts == part)
+        return self._points(np.argwhere(clearance >= min(clearance.max(), 0.5)))
 
     def _points(self, nodes: np.ndarray) -> Floats:
         return self.map.to_map(nodes[:, ::-1] * self._stride + 0.5)
