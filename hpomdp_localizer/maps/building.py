@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -12,6 +12,7 @@ from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.errors import HpomdpError, unknown
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.maps.occupancy import OccupancyMap
+from hpomdp_localizer.maps.turned import pose_without_yaw, squared, without_yaw
 
 MAX_AREA = 250_000  # square metres of free space, over all floors
 MAX_PLACES = 32_767  # on one floor, so that labels fit int16
@@ -50,6 +51,19 @@ class Floor:
         label = -1 if pixel is None else self.labels[pixel]
         return None if label < 0 else self.places[label]
 
+    def without_yaw(self) -> Floor:
+        """The floor with the yaw of its map's origin ignored. Doorways keep to their pixels."""
+        doorways = []
+        for doorway in self.doorways:
+            x, y, _ = pose_without_yaw(Pose(doorway.x, doorway.y), self.map)
+            doorways.append(doorway._replace(x=x, y=y))
+        return replace(self, map=without_yaw(self.map), doorways=tuple(doorways))
+
+    @cached_property
+    def square_map(self) -> OccupancyMap:
+        """The map as it is served to Nav2, which ignores the yaw of an origin."""
+        return squared(self.map)
+
     @cached_property
     def centres(self) -> Floats:
         """(places, 2) each place's pixel nearest its centre of area, in the map frame."""
@@ -84,6 +98,15 @@ class Building:
 
     floors: tuple[Floor, ...]
     links: tuple[Link, ...] = ()
+
+    def without_yaw(self) -> Building:
+        """The building with the yaws of its maps' origins ignored. Stops keep to their pixels."""
+
+        def moved(stop: Stop) -> Stop:
+            return stop._replace(pose=pose_without_yaw(stop.pose, self.floors[stop.floor].map))
+
+        links = tuple(replace(link, stops=tuple(map(moved, link.stops))) for link in self.links)
+        return replace(self, floors=tuple(f.without_yaw() for f in self.floors), links=links)
 
     def floor_index(self, name: str) -> int:
         """The position in `floors` of the floor of that name."""
