@@ -68,7 +68,7 @@ class Status(Part):
         floor = self.whereabouts.floors.get(self.whereabouts.floor or "")
         if floor and floor is not self._shown and self._floor_map.get_subscription_count():
             self._shown = floor
-            self._floor_map.publish(map_message(self.map_header(self.now()), floor.map))
+            self._floor_map.publish(map_message(self.map_header(self.now()), floor.square_map))
 
     def _beat(self) -> None:
         sound = self.whereabouts.localized and self._inputs.path.health(self.now()).state == "ok"
