@@ -14,7 +14,7 @@ from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.files.yaml_file import read_yaml
 
 METADATA = "metadata.yaml"
-_STORAGE = re.compile(r"[^.].*\.(bag|(db3|mcap)(\.zstd)?)$", re.IGNORECASE)
+_STORAGE = re.compile(r"[^.].*\.(bag(\.active)?|(db3|mcap)(\.zstd)?)$", re.IGNORECASE)
 
 
 def storage_files(path: Path) -> list[Path]:

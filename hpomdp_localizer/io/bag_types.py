@@ -7,7 +7,8 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
-from rosbags.interfaces import Connection, MessageDefinition, MessageDefinitionFormat
+from rosbags import interfaces
+from rosbags.interfaces import MessageDefinition, MessageDefinitionFormat
 from rosbags.serde import SerdeError
 from rosbags.typesys import (
     Stores,
@@ -19,6 +20,9 @@ from rosbags.typesys import (
 from rosbags.typesys.store import Typestore
 
 from hpomdp_localizer.errors import HpomdpError
+from hpomdp_localizer.io.bag_salvage import Channel
+
+Connection = interfaces.Connection | Channel
 
 _OLD_NAMES = {"tf/msg/tfMessage": "tf2_msgs/msg/TFMessage"}
 _VISION_MSGS = {  # not among rosbags' standard types

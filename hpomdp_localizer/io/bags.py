@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import errno
 import re
-import shutil
 import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,12 +12,12 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from rosbags import rosbag1, rosbag2
-from rosbags.interfaces import Connection
 from rosbags.serde import SerdeError
 
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.io.bag_folders import METADATA, listed_topics, storage_files
-from hpomdp_localizer.io.bag_types import decoder, type_name
+from hpomdp_localizer.io.bag_salvage import SalvagedFile
+from hpomdp_localizer.io.bag_types import Connection, decoder, type_name
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -31,7 +30,7 @@ _LISTED_TOPICS = 30
 _NOT_THE_BAG = (errno.EACCES, errno.EMFILE, errno.ENOSPC)
 _CURES = {".bag": "rosbag reindex", ".mcap": "mcap recover", ".db3": "sqlite3's .recover"}
 
-_Reader = rosbag1.Reader | rosbag2.Reader
+_Reader = rosbag1.Reader | rosbag2.Reader | SalvagedFile
 
 
 class Topic(NamedTuple):
@@ -48,6 +47,7 @@ class Bag:
         self.path = Path(path)
         self._stack = ExitStack()
         self._readers: list[tuple[Path, _Reader]] = []
+        self._losses: dict[Path, str] = {}  # what is missing of the files that are not whole
         self.topics: dict[str, Topic] = {}
         with ExitStack() as on_failure:
             on_failure.enter_context(self._stack)
@@ -69,15 +69,18 @@ class Bag:
         names = names or self._declared_topics()
         more = ", ..." if len(names) > _LISTED_TOPICS else ""
         listing = f"; its topics: {', '.join(names[:_LISTED_TOPICS])}{more}" if names else ""
-        return HpomdpError(f"{self.path}: {cause}{listing}")
+        losses = "".join(f" (skipped {loss})" for loss in self._losses.values())
+        return HpomdpError(f"{self.path}: {cause}{losses}{listing}")
 
     def messages(
         self, topics: Collection[str], skip: Callable[[str], object]
     ) -> Iterator[tuple[str, int, Any]]:
         """Topic, time of receipt in nanoseconds, and message, in the order of recording.
 
-        `skip` is told of each message that cannot be decoded.
+        `skip` is told of each message that cannot be decoded, and of each file that is cut short.
         """
+        for loss in self._losses.values():
+            skip(loss)
         typed = {(topic, self.topics[topic].type) for topic in topics}
         for file, reader in self._readers:
             wanted = [each for each in reader.connections if (each.topic, type_name(each)) in typed]
@@ -92,8 +95,11 @@ class Bag:
                     yield connection.topic, received, message
 
     def _decoder(self, connection: Connection, reader: _Reader) -> Callable[[bytes], Any]:
+        ros1 = (
+            reader.ros1 if isinstance(reader, SalvagedFile) else isinstance(reader, rosbag1.Reader)
+        )
         try:
-            return decoder(connection, ros1=isinstance(reader, rosbag1.Reader))
+            return decoder(connection, ros1)
         except HpomdpError as error:
             raise self.error(f"cannot read {connection.topic}: {error}") from error
 
@@ -110,15 +116,19 @@ class Bag:
 
     def _open(self, file: Path) -> None:
         log = file.with_name(f"{file.name}-wal")
-        if log.is_file() and log.stat().st_size:
-            raise self.error(
-                f"{file.name} is cut short or still being recorded: messages are left in "
-                f"{log.name}, which opening it once with sqlite3 merges"
-            )
         with self._reading(file):
             plain = self._plain(file)
-            reader = rosbag1.Reader(plain) if plain.suffix == ".bag" else rosbag2.Reader(plain)
-            self._stack.enter_context(reader)
+        if plain is None:
+            self._losses.setdefault(file, f"{file.name}: it is empty")
+            return
+        try:
+            # rosbags would pass over the messages that are left in sqlite3's log.
+            unmerged = log.is_file() and log.stat().st_size
+            reader = self._salvaged(file, plain, log) if unmerged else self._indexed(file, plain)
+        except HpomdpError:
+            reader = self._salvaged(file, plain, log)
+            if not reader.connections and not self._readers:  # later files are often just begun
+                raise
         self._readers.append((file, reader))
         for connection in reader.connections:
             if connection.msgcount:
@@ -126,18 +136,42 @@ class Bag:
                 count = connection.msgcount + (known.messages if known else 0)
                 self.topics[connection.topic] = Topic(type_name(connection), count)
 
-    def _plain(self, file: Path) -> Path:
-        """The file unpacked, under a name that rosbags takes: it goes by suffix, and into a URI."""
+    def _indexed(self, file: Path, plain: Path) -> _Reader:
+        with self._reading(file):
+            reader = rosbag1.Reader(plain) if plain.suffix == ".bag" else rosbag2.Reader(plain)
+            self._stack.enter_context(reader)
+        return reader
+
+    def _salvaged(self, file: Path, plain: Path, log: Path) -> SalvagedFile:
+        reader = SalvagedFile(plain, log)
+        if not reader.whole:
+            count = sum(channel.msgcount for channel in reader.connections)
+            self._losses[file] = (
+                f"the end of {file.name}: it is cut short or damaged "
+                f"after {count:,} messages and {reader.seconds:.1f} s"
+            )
+        return reader
+
+    def _plain(self, file: Path) -> Path | None:
+        """The file unpacked, under a name that rosbags takes: it goes by suffix, and into a URI.
+
+        None if nothing of it has reached the disk.
+        """
         plain = Path(self._stack.enter_context(TemporaryDirectory(prefix="hpomdp-")), "storage")
         if _magic(file) == _ZSTD_MAGIC:
             with zstd.open(file) as packed, plain.open("wb") as unpacked:
-                shutil.copyfileobj(packed, unpacked)
+                try:
+                    while block := packed.read1():
+                        unpacked.write(block)
+                except (EOFError, zstd.ZstdError):
+                    self._losses[file] = f"the end of {file.name}: it is cut short or damaged"
         else:
             plain.symlink_to(file.resolve())
         if suffix := _MAGIC.get(_magic(plain)):
             return plain.rename(plain.with_suffix(suffix))
-        cause = "is not an MCAP, sqlite3 or ROS 1 bag" if file.stat().st_size else "is empty"
-        raise self.error(f"{file.name} {cause}")
+        if any(_magic(plain)):
+            raise self.error(f"{file.name} is not an MCAP, sqlite3 or ROS 1 bag")
+        return None
 
     @contextmanager
     def _reading(self, file: Path) -> Iterator[None]:

@@ -127,12 +127,6 @@ def test_a_message_that_cannot_be_decoded_is_skipped(tmp_path, caplog):
     assert "/scan: it cannot be decoded" in caplog.text
 
 
-def cut(bag):
-    file = bag if bag.is_file() else next(bag.glob("bag.*"))
-    file.write_bytes(file.read_bytes()[: file.stat().st_size * 2 // 3])
-    return bag
-
-
 def lose_file(bag):
     next(bag.glob("*.mcap")).unlink()
     return bag
@@ -162,10 +156,6 @@ FAULTS = {
     "is not an MCAP": lambda folder: shutil.copy(__file__, folder / "a.mcap"),
     "the bag is empty": lambda folder: write(folder, []),
     "bag.mcap is missing": lambda folder: lose_file(write(folder)),
-    "bag.mcap is cut short.*/scan": lambda folder: cut(write(folder)),
-    "bag.db3 is cut short.*/scan": lambda folder: cut(write(folder, RECORDS, "sqlite3")),
-    "zstd is cut short.*/scan": lambda folder: cut(write(folder, RECORDS, "mcap", "file")),
-    "a.bag is cut short": lambda folder: cut(KINDS["ros1"](folder)),
     "no scans.*/odom": lambda folder: write(folder, without("/scan")),
     "no odometry.*/scan": lambda folder: write(folder, without("/odom", "/tf")),
     "with --odom.*/left.*/right": lambda folder: write(folder, two_odometries()),
