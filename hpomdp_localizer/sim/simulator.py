@@ -56,7 +56,8 @@ class Simulator:
         """Start at `pose`, or at a random one. Each step takes `period` seconds."""
         self._maps = [f.map for f in world.floors] if isinstance(world, Building) else [world]
         self._links = world.links if isinstance(world, Building) else ()
-        self._choices, self._slip, self._noise, walkers = np.random.default_rng(seed).spawn(4)
+        streams = map(np.random.default_rng, np.random.SeedSequence(seed).spawn(4))
+        self._choices, self._slip, self._noise, walkers = streams
         self._crowd = Crowd(people, walkers)
         self.lidar, self.wheels, self.period = lidar, wheels, period
         self.time, self.odometry, self.floor = 0.0, Pose(), floor
