@@ -17,7 +17,7 @@ def tamed(readings: Floats) -> Floats:
     readings = readings.copy()
     for channel in readings.T:
         if len(given := channel[~np.isnan(channel)]):
-            low, high = np.quantile(given, _TAILS, method="nearest")
+            low, high = np.sort(given)[np.rint(np.multiply(_TAILS, len(given) - 1)).astype(int)]
             if high > low:
                 channel.clip(low - _WILD * (high - low), high + _WILD * (high - low), out=channel)
     return readings

@@ -238,7 +238,8 @@ class Gaussian:
         if self.form == "diagonal":
             return self.means[densities] + noise * np.sqrt(self.covariances[densities])
         for density in np.unique(densities):
-            noise[densities == density] @= np.linalg.cholesky(self.matrices[density]).T
+            drawn = densities == density
+            noise[drawn] = noise[drawn] @ np.linalg.cholesky(self.matrices[density]).T
         return self.means[densities] + noise
 
 

@@ -30,7 +30,9 @@ def save_discovery(
 ) -> None:
     """Draw `model`, the start of the sequences `steps`, and the (size, BIC) of each stage."""
     figure = Figure(figsize=(12, 8.5), layout="constrained")
-    panels = figure.subplot_mosaic("SS;BG", width_ratios=(2, 3), height_ratios=(2, 3))
+    panels = figure.subplot_mosaic(
+        "SS;BG", gridspec_kw={"width_ratios": (2, 3), "height_ratios": (2, 3)}
+    )
     draw_segmentation(panels["S"], model, steps)
     draw_scores(panels["B"], scores)
     draw_transitions(panels["G"], model)
