@@ -82,7 +82,7 @@ def test_never_finding_the_robot_is_an_error_that_leaves_nothing(foreign_bag, tm
 def test_unreadable_bags_are_named_and_the_others_serve(bag, plain, tmp_path):
     (whole,) = bag.glob("*.mcap")
     cut = tmp_path / "cut.mcap"
-    cut.write_bytes(whole.read_bytes()[:-5000])
+    cut.write_bytes(whole.read_bytes()[:100])
     outcome = learn([cut, bag, tmp_path / "absent", bag], OFFICE_MAP, tmp_path / "model.npz")
     assert_same_model(outcome.out, plain)
     first, second = outcome.remarks()
