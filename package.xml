@@ -7,7 +7,8 @@
   <maintainer email="maintainers@users.noreply.hpomdplocalizer.example">Hpomdplocalizer maintainers</maintainer>
   <license>Apache-2.0</license>
 
-  <exec_depend>bondpy</exec_depend>
+  <exec_depend>ament_index_python</exec_depend>
+  <exec_depend>bond</exec_depend>
   <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
@@ -36,7 +37,7 @@
   <exec_depend>python3-skimage</exec_depend>
   <exec_depend>python3-tqdm</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
-  <!-- numba, and rosbags with its backports.zstd, come from pip: Ubuntu 24.04 lacks them. -->
+  <!-- numba, and rosbags with its lz4 and backports.zstd, come from pip: see docs/development.md. -->
 
   <test_depend>python3-hypothesis</test_depend>
   <test_depend>python3-pytest</test_depend>
