@@ -11,6 +11,7 @@ from hpomdp_localizer.maps.building import Floor
 from hpomdp_localizer.robot.estimate import Estimate
 from hpomdp_localizer.robot.frame import Frame
 from hpomdp_localizer.ros.conversions import map_message
+from hpomdp_localizer.ros.localizer.heartbeat import Heartbeat
 from hpomdp_localizer.ros.localizer.inputs import Inputs
 from hpomdp_localizer.ros.localizer.part import Context, Part
 from hpomdp_localizer.ros.qos import LATCHED
@@ -28,7 +29,7 @@ class Status(Part):
         self._floor = _OnChange(self, String, "~/floor")
         self._localized = _OnChange(self, Bool, "~/localized")
         self._floor_map = self.publisher(OccupancyGrid, "~/floor_map", LATCHED)
-        self._lost = self.publisher(Bool, "~/lost", LATCHED)
+        self._lost = Heartbeat(self, Bool, "~/lost", LATCHED, when_stale=Bool(data=True))
         self._shown: Floor | None = None
         self._update()
         self.every(HEARTBEAT_PERIOD, self._tick)
