@@ -21,6 +21,7 @@ from hpomdp_localizer.ros.localizer.commands import Commands
 from hpomdp_localizer.ros.localizer.companion import Companion
 from hpomdp_localizer.ros.localizer.diagnostics import Diagnostics
 from hpomdp_localizer.ros.localizer.inputs import Inputs
+from hpomdp_localizer.ros.localizer.map_service import MapService
 from hpomdp_localizer.ros.localizer.memory import Tidying
 from hpomdp_localizer.ros.localizer.models import Models
 from hpomdp_localizer.ros.localizer.parameters import PARAMETERS
@@ -84,7 +85,9 @@ class LocalizerNode(LifecycleNode):
             pose = Pose(*(settings[f"initial_pose.{field}"] for field in Pose._fields))
             whereabouts.relocate(Hint(pose, floor=settings["initial_pose.floor"] or None))
         context = Context(self, settings, whereabouts, [], self._while_configured)
-        self._configured = context, Models(context), Commands(context)
+        models = Models(context)
+        self._configured = context, models, Commands(context)
+        MapService(context, models)
 
     def _activate(self) -> None:
         assert self._configured

@@ -12,7 +12,7 @@ from support.live import OFFICE, assert_near, correction_of, map_of
 from support.ros import wait_until
 
 from hpomdp_localizer.geometry import Pose
-from hpomdp_localizer.maps.nav2 import read_map
+from hpomdp_localizer.maps.nav2 import read_map, write_map
 from hpomdp_localizer.ros.conversions import header, map_message
 from hpomdp_localizer.ros.qos import LATCHED
 from hpomdp_localizer.sim.plan import Box, enclosure
@@ -143,10 +143,10 @@ def test_diagnostics_tell_no_scans_a_late_mount_and_skewed_clocks_apart(live, ro
     assert "ahead of" in live.diagnosis("skewed clocks", meanwhile=stand_skewed).message
 
 
-def test_a_map_whose_origin_is_turned_gives_poses_in_its_frame(live, robot):
+def test_a_map_whose_origin_is_turned_gives_poses_in_its_frame(live, robot, tmp_path):
     turned = replace(read_map(OFFICE), origin=Pose(5.0, -3.0, 0.7))
-    live.start(map="")
-    live.publisher(OccupancyGrid, "map", LATCHED).publish(map_message(header(0, "map"), turned))
+    write_map(tmp_path / "turned.yaml", turned)
+    live.start(map=tmp_path / "turned.yaml")
     robot(None, turned).mount().connect().wander_until_found().assert_tracking()
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+from contextlib import suppress
 
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from std_srvs.srv import Empty
@@ -28,6 +29,11 @@ class Commands(Part):
         self.serve(Empty, f"{prefix}reinitialize_global_localization", self._reinitialize)
         self.serve(Empty, f"{prefix}request_nomotion_update", self._refresh)
         self.subscribe(PoseWithCovarianceStamped, "initialpose", RELIABLE, self._on_initial_pose)
+        with suppress(ImportError):
+            from nav2_msgs.srv import SetInitialPose
+
+            name = f"{prefix}set_initial_pose"
+            self.serve_request(SetInitialPose, name, lambda call: self._on_initial_pose(call.pose))
 
     def ignore(self, message: PoseWithCovarianceStamped) -> None:
         """Do not act on `message` if it comes in the next few seconds."""

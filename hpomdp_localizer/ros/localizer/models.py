@@ -5,10 +5,12 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from builtin_interfaces.msg import Time
 from nav_msgs.msg import OccupancyGrid
 from std_srvs.srv import Trigger
@@ -17,6 +19,7 @@ from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.maps.loading import building_from_map
 from hpomdp_localizer.maps.occupancy import OccupancyMap
+from hpomdp_localizer.maps.turned import is_turned, without_yaw
 from hpomdp_localizer.robot.localizer import Localizer
 from hpomdp_localizer.robot.opening import AnyLocalizer, open_localizer
 from hpomdp_localizer.robot.warm_up import warmed_up
@@ -28,54 +31,87 @@ from hpomdp_localizer.ros.qos import LATCHED
 POLL_PERIOD = 0.1  # seconds
 
 
+Answer = Callable[[bool, str], None]  # told whether a load has succeeded, and a line about it
+
+
 class _Order(NamedTuple):
     source: str
     load: Callable[[], AnyLocalizer]
-    answer: Callable[[Trigger.Response], None] = lambda _: None
+    answer: Answer = lambda *_: None
 
 
 class Models(Part):
-    """Loads a file at once. Later loads run in a thread, while the old model goes on tracking."""
+    """Loads a file at once. Later loads run in a thread, while the old model goes on tracking.
+
+    Nav2 ignores the yaw of a map's origin. So does this, once a map server sends a map with one.
+    """
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._orders: list[_Order] = []  # the first is being loaded
         self._loading: Future[AnyLocalizer] | None = None
         self._last_map: OccupancyGrid | None = None
+        self._topic = self.node.resolve_topic_name(self.settings["map_topic"])
+        self._follows_topic = not self.settings["map"]
+        self._listening = self._ignores_yaw = False
         self.source = ""  # of the model in use
         self.progress = ""  # of getting a model: what to report while there is none
         if path := self.settings["map"]:
             self.log.info(f"loading {path}")
-            self._adopt(_from_file(path), path)
+            self._adopt(self._from_file(path), path)
         else:
-            topic = self.node.resolve_topic_name(self.settings["map_topic"])
-            self.progress = f"waiting for a map on {topic}"
+            self.progress = f"waiting for a map on {self._topic}"
             self.log.info(self.progress)
-            self.subscribe(OccupancyGrid, topic, LATCHED, partial(self._on_map, topic))
+            self._listen()
         self.serve_later(Trigger, "~/reload", self._reload)
         self.every(POLL_PERIOD, self._poll)
         self.scope.callback(self._cancel)
 
+    def load(self, path: str, answer: Answer = lambda *_: None) -> None:
+        """Load a file in the background, and use it once it is ready."""
+        self._enqueue(_Order(path, partial(self._from_file, path), answer))
+
     def _cancel(self) -> None:
         for order in self._orders:
-            order.answer(Trigger.Response(message="the node was cleaned up"))
+            order.answer(False, "the node was cleaned up")
 
-    def _on_map(self, topic: str, message: OccupancyGrid) -> None:
+    def _listen(self) -> None:
+        if not self._listening:
+            self._listening = True
+            self.subscribe(OccupancyGrid, self._topic, LATCHED, self._on_map)
+
+    def _on_map(self, message: OccupancyGrid) -> None:
         occupancy = occupancy_map(message)
-        message.info.map_load_time = Time()  # the same map, served anew, is no news
-        last, self._last_map = self._last_map, message
-        if last is not None and (last.info, last.data) == (message.info, message.data):
-            return
-        # Of the maps that came during a load, only the newest matters.
-        self._orders[1:] = [order for order in self._orders[1:] if order.source != topic]
-        self.progress = f"compiling the map from {topic}"
-        self._enqueue(_Order(topic, partial(_from_map, occupancy)))
+        if is_turned(occupancy) and not self._ignores_yaw:
+            self._ignores_yaw = True
+            self.log.warning(
+                f"ignoring the yaw of {occupancy.origin.yaw:.3g} rad in the origin of the map on "
+                f"{self._topic}, as Nav2's costmaps do"
+            )
+            if not self._follows_topic:
+                self.load(self._orders[-1].source if self._orders else self.source)
+        if self._follows_topic and self._is_news(message):
+            # Of the maps that came during a load, only the newest matters.
+            self._orders[1:] = [order for order in self._orders[1:] if order.source != self._topic]
+            self.progress = f"compiling the map from {self._topic}"
+            self._enqueue(_Order(self._topic, partial(_from_map, without_yaw(occupancy))))
 
-    def _reload(self, answer: Callable[[Trigger.Response], None]) -> None:
+    def _is_news(self, message: OccupancyGrid) -> bool:
+        """The same map, served anew, is not."""
+        message.info.map_load_time = Time()
+        last, self._last_map = self._last_map, message
+        return (
+            last is None or last.info != message.info or not np.array_equal(last.data, message.data)
+        )
+
+    def _reload(self, _: Trigger.Request, send: Callable[[Trigger.Response], None]) -> None:
+        def answer(success: bool, message: str) -> None:
+            send(Trigger.Response(success=success, message=message))
+
         if path := self.settings["map"]:
-            self._enqueue(_Order(path, partial(_from_file, path), answer))
+            self.load(path, answer)
         else:
-            answer(Trigger.Response(message="set the parameter map to the file to load"))
+            answer(False, "set the parameter map to the file to load")
 
     def _enqueue(self, order: _Order) -> None:
         self._orders.append(order)
@@ -84,18 +120,18 @@ class Models(Part):
     def _poll(self) -> None:
         if self._loading and self._loading.done():
             loaded, self._loading = self._loading, None
-            order = self._orders.pop(0)
-            order.answer(self._finish(order.source, loaded))
+            self._finish(self._orders.pop(0), loaded)
         if self._orders and not self._loading:
             self._loading = _in_background(self._orders[0].load)
 
-    def _finish(self, source: str, loaded: Future[AnyLocalizer]) -> Trigger.Response:
+    def _finish(self, order: _Order, loaded: Future[AnyLocalizer]) -> None:
         if error := loaded.exception():
-            self.progress = f"could not load {source}: {error}"
+            self.progress = f"could not load {order.source}: {error}"
             self.log.error(self.progress)
-            return Trigger.Response(success=False, message=self.progress)
-        self._adopt(loaded.result(), source)
-        return Trigger.Response(success=True, message=f"loaded {source}")
+            order.answer(False, self.progress)
+        else:
+            self._adopt(loaded.result(), order.source)
+            order.answer(True, f"loaded {order.source}")
 
     def _adopt(self, localizer: AnyLocalizer, source: str) -> None:
         self.source = source
@@ -104,13 +140,22 @@ class Models(Part):
             self.whereabouts.adopt(localizer)
         except HpomdpError as error:
             self.log.warning(f"initial pose skipped: {error}")
+        if any(is_turned(floor.map) for floor in self.whereabouts.floors.values()):
+            self._listen()  # for a map server that serves it as it is
         for part in self.parts:
             part.on_model()
         settle_memory()
 
-
-def _from_file(path: str) -> AnyLocalizer:
-    return warmed_up(open_localizer(Path(path).expanduser()))
+    def _from_file(self, path: str) -> AnyLocalizer:
+        localizer = open_localizer(Path(path).expanduser())
+        if isinstance(localizer, Localizer):
+            model = localizer.model
+            if self._ignores_yaw:
+                localizer = Localizer(model.replace(building=model.building.without_yaw()))
+            for floor in localizer.model.building.floors:
+                with suppress(HpomdpError):  # too large when square, which matters once it is sent
+                    _ = floor.square_map  # too slow to make between two heartbeats
+        return warmed_up(localizer)
 
 
 def _from_map(occupancy: OccupancyMap) -> AnyLocalizer:

@@ -77,11 +77,15 @@ class Part:
         )
         self.scope.callback(self.node.destroy_subscription, subscription)
 
-    def serve(self, kind: type, name: str, callback: Callable[[], None]) -> Any:
-        """Offer a service that takes nothing and answers nothing, and return it."""
+    def serve(self, kind: type, name: str, callback: Callable[[], None]) -> None:
+        """Offer a service that takes nothing and answers nothing."""
+        self.serve_request(kind, name, lambda _: callback())
 
-        def handle(_: Any, response: Any) -> Any:
-            self._guarded(name, callback)
+    def serve_request(self, kind: type, name: str, callback: Callable[[Any], None]) -> Any:
+        """Offer a service whose `callback` gets the request and answers nothing, and return it."""
+
+        def handle(request: Any, response: Any) -> Any:
+            self._guarded(name, callback, request)
             return response
 
         service = self.node.create_service(kind, name, handle)
@@ -89,15 +93,19 @@ class Part:
         return service
 
     def serve_later(self, kind: type, name: str, callback: Callable[..., None]) -> None:
-        """Offer a service whose `callback` gets a function to answer with, when it is ready.
+        """Offer a service whose `callback` gets the request, and a function to answer with later.
 
         Jazzy's events executor cannot await a service, so its own answer is held back instead.
         """
-        service = self.serve(kind, name, lambda: None)
+        requests: list[Any] = []
+        service = self.serve_request(kind, name, requests.append)
         send = service.send_response
-        service.send_response = lambda _, caller: self._guarded(
-            name, callback, lambda response: send(response, caller)
-        )
+
+        def hold_back(_: Any, caller: Any) -> None:
+            if requests:
+                self._guarded(name, callback, requests.pop(), lambda answer: send(answer, caller))
+
+        service.send_response = hold_back
 
     def every(self, seconds: float, callback: Callable[[], None]) -> None:
         """Call `callback` regularly, also while simulated time stands still."""
