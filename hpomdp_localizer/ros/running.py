@@ -6,8 +6,10 @@ import logging
 import signal
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 
 import rclpy
+from rclpy.exceptions import InvalidHandle
 from rclpy.executors import Executor, SingleThreadedExecutor
 from rclpy.logging import get_logger
 from rclpy.node import Node
@@ -53,11 +55,14 @@ def _init(args: list[str] | None) -> None:
 
 
 def _spin(node: Node, stop: _Stop) -> None:
-    executor, never = make_executor(), rclpy.Future()
+    executor = make_executor()
     executor.add_node(node)
     try:
         while rclpy.ok() and not stop.asked:
-            executor.spin_until_future_complete(never, SIGNAL_PERIOD)
+            # The plain executor adds a callback to the future at every call, so each has its own.
+            # It also raises if one callback has closed an endpoint whose turn was next.
+            with suppress(InvalidHandle):
+                executor.spin_until_future_complete(rclpy.Future(), SIGNAL_PERIOD)
     finally:
         executor.shutdown()
         node.destroy_node()

@@ -93,6 +93,8 @@ def private_stage() -> Iterator[Stage]:
         GZ_IP="127.0.0.1",
         GZ_PARTITION=name,
     )
+    if os.environ.get("ROS_DISTRO") == "humble":  # which has no discovery range
+        os.environ["ROS_LOCALHOST_ONLY"] = "1"
     for setting in ("ROS_DISCOVERY_SERVER", "ROS_STATIC_PEERS"):
         os.environ.pop(setting, None)
     arguments = ["--ros-args", "--disable-external-lib-logs"]
