@@ -19,6 +19,7 @@ from hpomdp_localizer.ros.qos import RELIABLE, STATIC_TRANSFORMS, TRANSFORMS
 from hpomdp_localizer.sim.simulator import Snapshot
 
 MAP_FRAME, ODOM_FRAME, BASE_FRAME, LIDAR_FRAME = "map", "odom", "base_link", "laser"
+FOOTPRINT_FRAME = "base_footprint"  # Nav2's stock parameters name both it and base_link
 
 
 class Drivers:
@@ -31,8 +32,9 @@ class Drivers:
         self._scans = node.create_publisher(LaserScan, "scan", RELIABLE)
         self._truth = node.create_publisher(PoseStamped, "~/truth", RELIABLE)
         lidar = transform_message(header(0, BASE_FRAME), LIDAR_FRAME, mount)
+        footprint = transform_message(header(0, BASE_FRAME), FOOTPRINT_FRAME, Pose())
         mounts = node.create_publisher(TFMessage, "/tf_static", STATIC_TRANSFORMS)
-        mounts.publish(TFMessage(transforms=[lidar]))
+        mounts.publish(TFMessage(transforms=[lidar, footprint]))
 
     @property
     def heard(self) -> bool:
