@@ -32,19 +32,22 @@ setup(
         *shared("config"),
         *shared("launch"),
     ],
+    # The lowest versions are Ubuntu 22.04's or, where those have no wheel, the next that has.
+    # A robot takes numba, rosbags and, if its own is too old, networkx from pip.
     install_requires=[
-        "backports.zstd; python_version < '3.14'",
-        "click>=8.1",
-        "jinja2>=3.0",
-        "matplotlib>=3.6",
+        "backports.zstd>=1.0; python_version < '3.14'",
+        "click>=8.0.3",
+        "jinja2>=3.0.3",
+        "lz4>=4.0",
+        "matplotlib>=3.5.1",
         "networkx>=2.8",
-        "numba>=0.59",
-        "numpy>=1.26",
-        "pillow>=9.1",
+        "numba>=0.57",
+        "numpy>=1.21.5",
+        "pillow>=9.0.1",
         "pyyaml>=6.0",
-        "rosbags>=0.11",
-        "scikit-image>=0.22",
-        "scipy>=1.11",
+        "rosbags>=0.11.7",
+        "scikit-image>=0.19",
+        "scipy>=1.8",
         "tqdm>=4.57",
     ],
     extras_require={
@@ -55,10 +58,10 @@ setup(
     },
     entry_points={
         "console_scripts": [
-            f"hpomdp = {NAME}.cli.main:main",
-            f"localizer = {NAME}.ros.localizer_node:main",
-            f"learner = {NAME}.ros.learner_node:main",
-            f"simulator = {NAME}.ros.simulator_node:main",
+            f"hpomdp = {NAME}.programs:hpomdp",
+            f"localizer = {NAME}.programs:localizer",
+            f"learner = {NAME}.programs:learner",
+            f"simulator = {NAME}.programs:simulator",
         ]
     },
 )

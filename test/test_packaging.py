@@ -21,8 +21,9 @@ PIP_NAMES = {
     "skimage": "scikit-image",
     "yaml": "pyyaml",
 }
-PIP_ONLY = {"backports", "numba", "rosbags"}
-OPTIONAL = {"distributed", "gz", "compression"}  # the dask extra, Gazebo, and Python 3.14's own
+PIP_ONLY = {"backports", "lz4", "numba", "rosbags"}
+# The dask extra, Gazebo, Python 3.14's own, and the services that only Nav2's users call.
+OPTIONAL = {"distributed", "gz", "compression", "nav2_msgs"}
 
 
 def libraries():
