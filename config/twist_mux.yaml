@@ -1,6 +1,8 @@
 # Stops navigation while the robot is lost. The search and a joystick still get through.
-twist_mux:
+# twist_mux.launch.py and nav2.launch.py start it, and set use_stamped and the lock's topic.
+/**:
   ros__parameters:
+    use_stamped: false  # as Nav2 sends on Humble and Jazzy; true from Kilted on
     topics:
       navigation:
         topic: cmd_vel  # what Nav2 sends; the base listens to twist_mux's cmd_vel_out

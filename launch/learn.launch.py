@@ -4,11 +4,12 @@ ros2 launch hpomdp_localizer learn.launch.py bags:=monday,tuesday map:=map.yaml 
 """
 
 from ament_index_python.packages import get_package_share_path
-from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
-from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
+
+from hpomdp_localizer.ros.launching import choices
+from hpomdp_localizer.ros.launching.supervision import supervised
 
 CONFIG = get_package_share_path("hpomdp_localizer") / "config"
 # Arguments that, when given, override the parameter of the same name in `params_file`.
@@ -25,37 +26,30 @@ def learner(context):
         for name, (kind, _) in OVERRIDES.items()
         if (text := context.launch_configurations[name])
     }
+    path = context.launch_configurations["params_file"]
+    namespace = context.launch_configurations.get("ros_namespace", "")
     return [
         Node(
             package="hpomdp_localizer",
             executable="learner",
             name="hpomdp_learner",
-            parameters=[LaunchConfiguration("params_file"), given],
+            parameters=[*choices.parameter_files(path, "hpomdp_learner", namespace), given],
             output="screen",
             emulate_tty=True,
-            on_exit=fail_with_the_learner,
         )
     ]
 
 
-def fail_with_the_learner(event, context):
-    """`ros2 launch` would exit with 0, and a script would go on with no new model."""
-    if event.returncode and not context.is_shutdown:
-        raise RuntimeError("no model was written")
-
-
 def generate_launch_description():
-    return LaunchDescription(
-        [
-            *(
-                DeclareLaunchArgument(name, default_value="", description=description)
-                for name, (_, description) in OVERRIDES.items()
-            ),
-            DeclareLaunchArgument(
-                "params_file",
-                default_value=str(CONFIG / "learner.yaml"),
-                description="Parameter file",
-            ),
-            OpaqueFunction(function=learner),
-        ]
+    return supervised(
+        *(
+            DeclareLaunchArgument(name, default_value="", description=description)
+            for name, (_, description) in OVERRIDES.items()
+        ),
+        DeclareLaunchArgument(
+            "params_file",
+            default_value=str(CONFIG / "learner.yaml"),
+            description="Parameter file",
+        ),
+        OpaqueFunction(function=learner),
     )

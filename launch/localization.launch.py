@@ -3,17 +3,15 @@
 ros2 launch hpomdp_localizer localization.launch.py map:=map.yaml
 """
 
-from pathlib import Path
-from tempfile import NamedTemporaryFile
-
-import yaml
 from ament_index_python.packages import get_package_share_path
-from launch import LaunchDescription
-from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch.actions import DeclareLaunchArgument, OpaqueFunction
 from launch.conditions import IfCondition
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
+
+from hpomdp_localizer.ros.launching import choices
+from hpomdp_localizer.ros.launching.supervision import end_when_done, supervised
 
 CONFIG = get_package_share_path("hpomdp_localizer") / "config"
 # Arguments that, when given, override the parameter of the same name in `params_file`.
@@ -23,62 +21,33 @@ OVERRIDES = {
     "autostart": (bool, "false: wait for Nav2's lifecycle manager"),
     "companion": (bool, "Leave the transform to AMCL, and send it `initialpose`"),
     "search": (bool, "Turn and creep until found"),
+    "search_topic": (str, "Where the search sends its commands"),
 }
-# As in Nav2's bringup, a robot in a namespace has its own frame tree.
-OWN_FRAMES = [("/tf", "tf"), ("/tf_static", "tf_static")]
+AS_MAP_SERVER = [("~/floor_map", "map"), ("~/load_map", "map_server/load_map")]
 SHOWN = ("belief/cells", "display/outline", "display/doorways", "display/belief")
 
 
-def params_files(path, sections, name, namespace):
-    """A Nav2 file has its nodes at the top, where ROS does not look for one in a namespace."""
-    if not namespace or name not in sections:
-        return [path]
-    with NamedTemporaryFile("w", prefix="launch_params_", delete=False) as file:
-        yaml.safe_dump({"/**": sections[name]}, file)
-    return [path, file.name]
-
-
-def serves_map(given, sections):
-    """Given a file, the node stands in for Nav2's map server too, unless AMCL's bringup has one."""
-    return "map" in given and not given.get("companion", sets_companion(sections))
-
-
-def sets_companion(section):
-    """At any depth, since a parameter file may nest its nodes under their namespaces."""
-    if not isinstance(section, dict):
-        return False
-    return section.get("companion") is True or any(map(sets_companion, section.values()))
-
-
-def end_with_the_localiser(event, context):
-    """After a plain shutdown `ros2 launch` exits with 0, and a supervisor would not restart it."""
-    if event.returncode and not context.is_shutdown:
-        raise RuntimeError(f"the localiser ended with code {event.returncode}")
-    return Shutdown()
-
-
 def nodes(context):
+    arguments = context.launch_configurations
     given = {
         name: ParameterValue(LaunchConfiguration(name), value_type=kind).evaluate(context)
         for name, (kind, _) in OVERRIDES.items()
-        if context.launch_configurations[name]
+        if arguments[name]
     }
     parameters = {name: ParameterValue(value) for name, value in given.items()}
-    path, name, namespace = map(
-        context.launch_configurations.get, ("params_file", "name", "namespace")
-    )
-    sections = yaml.safe_load(Path(path).read_bytes()) or {}
-    map_remappings = [("~/floor_map", "map")] if serves_map(given, sections) else []
+    path, name = arguments["params_file"], arguments["name"]
+    namespace = choices.full_namespace(arguments)
+    serves_map = choices.serves_map(given, choices.read_parameters(path))
     return [
         Node(
             package="hpomdp_localizer",
             executable="localizer",
             name=name,
             namespace=namespace,
-            parameters=[*params_files(path, sections, name, namespace), parameters],
-            remappings=OWN_FRAMES + map_remappings,
+            parameters=[*choices.parameter_files(path, name, namespace), parameters],
+            remappings=choices.OWN_FRAMES + (AS_MAP_SERVER if serves_map else []),
             output="screen",
-            on_exit=end_with_the_localiser,
+            on_exit=end_when_done,
         ),
         Node(
             package="rviz2",
@@ -86,31 +55,28 @@ def nodes(context):
             namespace=namespace,
             arguments=["--display-config", str(CONFIG / "localizer.rviz")],
             parameters=[{"use_sim_time": given.get("use_sim_time", False)}],
-            remappings=OWN_FRAMES + [(f"hpomdp_localizer/{t}", f"{name}/{t}") for t in SHOWN],
+            remappings=choices.OWN_FRAMES
+            + [(f"hpomdp_localizer/{t}", f"{name}/{t}") for t in SHOWN],
             condition=IfCondition(LaunchConfiguration("rviz")),
         ),
     ]
 
 
 def generate_launch_description():
-    return LaunchDescription(
-        [
-            *(
-                DeclareLaunchArgument(name, default_value="", description=description)
-                for name, (_, description) in OVERRIDES.items()
-            ),
-            DeclareLaunchArgument(
-                "params_file",
-                default_value=str(CONFIG / "localizer.yaml"),
-                description="Parameter file; with name:=amcl, your Nav2 one",
-            ),
-            DeclareLaunchArgument(
-                "name", default_value="hpomdp_localizer", description="The node's name"
-            ),
-            DeclareLaunchArgument(
-                "namespace", default_value="", description="The robot's namespace"
-            ),
-            DeclareLaunchArgument("rviz", default_value="false", description="Start RViz too"),
-            OpaqueFunction(function=nodes),
-        ]
+    return supervised(
+        *(
+            DeclareLaunchArgument(name, default_value="", description=description)
+            for name, (_, description) in OVERRIDES.items()
+        ),
+        DeclareLaunchArgument(
+            "params_file",
+            default_value=str(CONFIG / "localizer.yaml"),
+            description="Parameter file; with name:=amcl, your Nav2 one",
+        ),
+        DeclareLaunchArgument(
+            "name", default_value="hpomdp_localizer", description="The node's name"
+        ),
+        DeclareLaunchArgument("namespace", default_value="", description="The robot's namespace"),
+        DeclareLaunchArgument("rviz", default_value="false", description="Start RViz too"),
+        OpaqueFunction(function=nodes),
     )

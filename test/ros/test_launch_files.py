@@ -8,7 +8,6 @@ import re
 from importlib import import_module
 from importlib.metadata import distribution
 from pathlib import Path
-from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
@@ -46,10 +45,6 @@ def keywords(call):
     return {keyword.arg: keyword.value for keyword in call.keywords}
 
 
-def keys_in(tree):
-    return {key.value for each in nodes_of(tree, ast.Dict) for key in each.keys}
-
-
 def constant(tree, name):
     return next(a.value for a in nodes_of(tree, ast.Assign) if ast.unparse(a.targets[0]) == name)
 
@@ -70,37 +65,11 @@ def arguments(tree):
     return names_given_to(tree, "DeclareLaunchArgument") | overrides(tree).keys()
 
 
-def functions_of(name, **imported):
-    """A launch file's functions, defined without its imports."""
-    definitions = [each for each in FILES[name].body if isinstance(each, ast.FunctionDef)]
-    exec(compile(ast.Module(definitions, []), name, "exec"), imported)
-    return SimpleNamespace(**imported)
-
-
-@pytest.mark.parametrize(
-    ("given", "in_the_file", "served"),
-    [
-        ({"map": "map.yaml"}, False, True),
-        ({}, False, False),
-        ({"map": "map.yaml", "companion": True}, False, False),
-        ({"map": "map.yaml"}, True, False),
-        ({"map": "map.yaml", "companion": False}, True, True),
-    ],
-)
-def test_a_companion_leaves_the_map_topic_to_nav2(given, in_the_file, served):
-    sections = {"robot": {"hpomdp_localizer": {"ros__parameters": {"companion": in_the_file}}}}
-    assert functions_of("localization").serves_map(given, sections) == served
-
-
-def test_the_launch_fails_when_the_localiser_does_but_not_when_it_is_stopped():
-    on_exit = functions_of("localization", Shutdown=lambda: "shutdown").end_with_the_localiser
-
-    def outcome(code, stopping):
-        return on_exit(SimpleNamespace(returncode=code), SimpleNamespace(is_shutdown=stopping))
-
-    assert outcome(0, stopping=False) == outcome(-2, stopping=True) == "shutdown"
-    with pytest.raises(RuntimeError, match="code 1"):
-        outcome(1, stopping=False)
+@pytest.mark.parametrize("name", FILES)
+def test_every_file_is_one_supervised_group(name):
+    """Outside it, an argument would reach a parent's other includes, and a failure go unnoticed."""
+    (main,) = (f for f in nodes_of(FILES[name], ast.FunctionDef) if f.name.startswith("generate"))
+    assert [ast.unparse(each.value.func) for each in nodes_of(main, ast.Return)] == ["supervised"]
 
 
 @pytest.mark.parametrize("name", FILES)
@@ -108,20 +77,24 @@ def test_our_nodes_exist_and_have_the_parameters_that_they_are_given(name):
     for call in calls(FILES[name], "Node"):
         given = keywords(call)
         if given["package"].value == "hpomdp_localizer":
-            executable = distribution("hpomdp_localizer").entry_points[given["executable"].value]
-            table = import_module(executable.module).PARAMETERS
-            assert keys_in(given["parameters"]) <= table.keys()
+            start = distribution("hpomdp_localizer").entry_points[given["executable"].value].load()
+            table = import_module(f"hpomdp_localizer.{start.args[0]}").PARAMETERS
             kinds = {key: type(row.default).__name__ for key, row in table.items()}
             assert overrides(FILES[name]).items() <= (kinds | {"use_sim_time": "bool"}).items()
 
 
 @pytest.mark.parametrize("name", FILES)
 def test_every_argument_that_is_read_or_passed_on_is_declared(name):
-    tree, included = FILES[name], arguments(FILES["localization"])
-    includes = calls(tree, "IncludeLaunchDescription")
-    known = arguments(tree) | (included if includes else set())
-    assert names_given_to(tree, "LaunchConfiguration") <= known
-    assert {key for include in includes for key in keys_in(include)} <= included
+    tree = FILES[name]
+    read = {
+        each.slice.value
+        for each in nodes_of(tree, ast.Subscript)
+        if ast.unparse(each.value) == "arguments" and isinstance(each.slice, ast.Constant)
+    }
+    assert read | names_given_to(tree, "LaunchConfiguration") <= arguments(tree)
+    for call in calls(tree, "include"):
+        if ours := re.match(r"SHARE / 'launch/(\w+)", ast.unparse(call.args[0])):
+            assert keywords(call).keys() <= arguments(FILES[ours[1]])
 
 
 def test_every_file_that_is_named_exists():

@@ -55,7 +55,7 @@ def test_twin_corridors_stay_even_and_give_no_transform(live, robot, twins):
 
 
 def test_while_lost_it_holds_the_transform_and_locks_the_twist_mux(live, found):
-    mux = yaml.safe_load(shipped("twist_mux.yaml").read_text())["twist_mux"]["ros__parameters"]
+    mux = yaml.safe_load(shipped("twist_mux.yaml").read_text())["/**"]["ros__parameters"]
     lock = live.listen(Bool, mux["locks"]["lost"]["topic"])
     found.stand_until(lambda: lock and not lock[-1].data and found.corrections, "an open lock")
 
