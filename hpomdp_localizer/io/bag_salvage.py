@@ -157,8 +157,8 @@ def _mcap_records(cursor: _Cursor, schemas: dict[int, tuple[str, MessageDefiniti
             schemas[number] = name, _definition(encoding, text)
         elif kind == _MCAP_CHANNEL:
             number, schema = record.numbers("HH")
-            topic, encoding = record.sized().decode(), record.sized()
-            if encoding == b"cdr" and schema in schemas:
+            topic, encoding = (record.sized().decode() for _ in range(2))
+            if encoding == "cdr" and schema in schemas:
                 yield Channel(number, topic, *schemas[schema])
 
 

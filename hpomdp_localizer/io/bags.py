@@ -104,7 +104,7 @@ class Bag:
             raise self.error(f"cannot read {connection.topic}: {error}") from error
 
     def _raw_messages(
-        self, file: Path, reader: _Reader, wanted: list[Connection]
+        self, file: Path, reader: _Reader, wanted: list[Any]
     ) -> Iterator[tuple[Connection, int, bytes]]:
         missing = sum(connection.msgcount for connection in wanted)
         with self._reading(file):

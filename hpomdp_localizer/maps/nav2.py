@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from pathlib import Path
 
@@ -97,7 +98,7 @@ def _read_image(name: Field) -> tuple[Bytes, Mask | None]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # we set the limit
-            with Image.open(path, formats=_FORMATS) as image:
+            with _open_image(path) as image:
                 check_size(image.height, image.width)
                 return _greys(image)
     except Image.DecompressionBombError as error:
@@ -109,6 +110,20 @@ def _read_image(name: Field) -> tuple[Bytes, Mask | None]:
     except (OSError, SyntaxError, ValueError) as error:  # Pillow has all three for a broken file
         cause = getattr(error, "strerror", None) or f"damaged or cut short ({error})"
         raise name.error(f"{path}: {cause}") from error
+
+
+def _open_image(path: Path) -> Image.Image:
+    """Pillow reads a PGM that is saved as text only from 9.2 on, and Ubuntu 22.04 has 9.0."""
+    with path.open("rb") as file:
+        if file.read(2) != b"P2":
+            return Image.open(path, formats=_FORMATS)
+        *header, body = re.sub(rb"#[^\r\n]*", b"", file.read()).split(maxsplit=3)
+    width, height, white = map(int, header)
+    check_size(height, width)
+    if not 0 < white < 2**16 or re.search(rb"[^\d\s]", body):
+        raise ValueError("its greys are not whole numbers below 65,536")
+    greys = np.fromstring(body, np.float32, sep=" ")[: height * width].reshape(height, width)
+    return Image.fromarray(np.rint(greys.clip(0, white) * 255 / white).astype(np.uint8))
 
 
 def _greys(image: Image.Image) -> tuple[Bytes, Mask | None]:

@@ -14,6 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.text import Text
 
 from hpomdp_localizer.tables.model import Model
 from hpomdp_localizer.tables.submodel import SubModel
@@ -49,17 +50,21 @@ def save_model(path: Path, model: Model, title: str) -> None:
     heights = [0.5 + 0.4 * len(model.levels), *[2.3] * len(shown[:_MOST_PANELS])]
     if len(shown) > _MOST_PANELS:
         title += f" (transitions of the first {_MOST_PANELS} of {len(shown):,} sub-models)"
-    with rc_context({"text.parse_math": False, "font.size": 9}):
+    with rc_context({"font.size": 9}):
         figure = Figure((_WIDTH, sum(heights) + 0.8), layout="constrained")
-        top, *panels = figure.subplots(len(heights), height_ratios=heights)
+        rows = {"height_ratios": [*heights, 0.3]}
+        top, *panels, key = figure.subplots(len(heights) + 1, gridspec_kw=rows)
         _draw_hierarchy(top, model, colours)
         for axes, callers in zip(panels, shown, strict=False):
             _draw_part(axes, model, callers, colours[callers[0]])
         keys = [Line2D([], [], color=_colour(n)) for n in range(_EVERY_ACTION, len(model.actions))]
         keys.append(Line2D([], [], color=TEXT, linestyle="--"))
         labels = ["every action", *model.actions, "link"]
-        figure.legend(keys, labels, loc="outside lower center", ncols=8, frameon=False)
+        key.legend(keys, labels, loc="center", ncol=8, frameon=False)
+        key.set_axis_off()
         figure.suptitle(title)
+        for text in figure.findobj(Text):  # a name with dollar signs is no formula
+            text.set_parse_math(False)
         figure.savefig(path, dpi=110)
 
 

@@ -25,7 +25,7 @@ def save_path(path: Path, rows: Sequence[Row], ground: Building | Floats, title:
     """Draw the path on each floor it visits, or among a written model's (cells, 2+) positions."""
     points = np.array([row.pose[:2] for row in rows])
     localized = np.array([row.localized for row in rows])
-    figure = Figure(layout="constrained")
+    figure = Figure()
     if isinstance(ground, Building):
         on = np.array([row.place.partition("/")[0] for row in rows])
         floors = [floor for floor in ground.floors if floor.name in on] or list(ground.floors[:1])
@@ -41,7 +41,7 @@ def save_path(path: Path, rows: Sequence[Row], ground: Building | Floats, title:
         axes.set_aspect("equal", adjustable="datalim")
         _draw_path(axes, points, localized, np.ones(len(rows), bool))
     figure.suptitle(title, parse_math=False)
-    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="lower center", ncols=3)
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="lower center", ncol=3)
     _fit(figure)
     figure.savefig(path, dpi=130)
 
@@ -65,4 +65,4 @@ def _fit(figure: Figure) -> None:
     shape = np.maximum(metres / metres.max(), 0.4) * panels
     width, height = _INCHES * shape * min(1, _MOST_PANELS_ACROSS / columns) + (0.6, 1.4)
     figure.set_size_inches(width, height)
-    figure.set_layout_engine("constrained", rect=(0, 0.45 / height, 1, 1 - 0.45 / height))
+    figure.tight_layout(rect=(0, 0.45 / height, 1, 1))

@@ -40,7 +40,8 @@ def save_animation(floor: Floor, moments: Sequence[Moment], path: Path) -> None:
     # With one palette and no dithering, only the pixels that change are stored.
     sample = np.vstack([np.asarray(frame)[::4, ::4] for frame in frames[:: len(frames) // 12 + 1]])
     colours = Image.fromarray(sample).quantize(255)
-    first, *rest = (frame.quantize(palette=colours, dither=Image.Dither.NONE) for frame in frames)
+    undithered = getattr(Image, "Dither", Image).NONE  # Pillow 9.0 has no such class
+    first, *rest = (frame.quantize(palette=colours, dither=undithered) for frame in frames)
     durations = [_TRACKING if moment.localized else _SEARCHING for moment in moments]
     for number, moment in enumerate(moments):
         if number in (0, len(moments) - 1) or moment.caption != moments[number - 1].caption:

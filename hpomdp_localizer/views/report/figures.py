@@ -48,7 +48,7 @@ def floors(model: GridModel, path: Floats, changes: Sequence[Changed]) -> Iterat
         axes.plot(*changes[number].appeared.T, "s", ms=1.5, color=FOUND, label="new surface")
         axes.plot(*changes[number].gone.T, "s", ms=1.5, color=_GONE, label="surface gone")
         axes.set_title(floor.name, parse_math=False)
-        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.05), ncols=4, markerscale=4)
+        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.05), ncol=4, markerscale=4)
         width, height = np.abs(axes.viewLim.size)
         figure.set_size_inches(_WIDTH, np.clip(_WIDTH * height / width, 2, 12) + 1)
         yield figure
