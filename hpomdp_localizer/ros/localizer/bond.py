@@ -9,7 +9,7 @@ from functools import partial
 from hpomdp_localizer.ros.conversions import header
 from hpomdp_localizer.ros.localizer.heartbeat import Heartbeat
 from hpomdp_localizer.ros.localizer.part import Context, Part
-from hpomdp_localizer.ros.qos import RELIABLE
+from hpomdp_localizer.ros.qos import NEWEST
 
 HEARTBEAT_PERIOD = 0.1  # seconds, as in Nav2's own nodes
 HEARTBEAT_TIMEOUT = 4.0
@@ -38,7 +38,7 @@ class Bond(Part):
             heartbeat_period=HEARTBEAT_PERIOD,
             heartbeat_timeout=HEARTBEAT_TIMEOUT,
         )
-        self._publisher = Heartbeat(self, Status, "bond", RELIABLE)
+        self._publisher = Heartbeat(self, Status, "bond", NEWEST)
         self.every(HEARTBEAT_PERIOD, self._beat)
         self.scope.callback(self._beat, active=False)
 

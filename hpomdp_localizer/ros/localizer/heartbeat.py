@@ -10,7 +10,7 @@ from rclpy.qos import QoSProfile
 
 from hpomdp_localizer.ros.localizer.part import Part
 
-LONGEST_SILENCE = 0.25  # seconds, after which the last message is repeated
+LONGEST_SILENCE = 0.22  # seconds, after which the last message is repeated
 STALE = 1.0  # seconds for which it holds; the timeout of the lock in config/twist_mux.yaml
 HUNG = 4.0  # seconds, after which nothing is sent
 
