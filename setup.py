@@ -41,7 +41,7 @@ setup(
         "lz4>=4.0",
         "matplotlib>=3.5.1",
         "networkx>=2.8",
-        "numba>=0.57",
+        "numba>=0.57,!=0.58.0",  # that one installs beside numpy 1.21, and does not import
         "numpy>=1.21.5",
         "pillow>=9.0.1",
         "pyyaml>=6.0",

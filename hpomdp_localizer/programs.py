@@ -36,7 +36,8 @@ def _installation(folder: str) -> str:
     numpy = f"numpy=={import_module('numpy').__version__}" if find_spec("numpy") else "numpy"
     return (
         f"python3 -m venv --system-site-packages {quote(folder)} && {quote(folder)}/bin/pip "
-        f"install {numpy} 'numba>=0.57' 'rosbags>=0.11.7' 'networkx>=2.8' 'coverage>=7.6.1'"
+        f"install {numpy} 'numba>=0.57,!=0.58.0' 'rosbags>=0.11.7' "
+        "'networkx>=2.8' 'coverage>=7.6.1'"
     )
 
 
