@@ -118,3 +118,16 @@ def test_a_written_map_reads_back(tmp_path):
     occupancy = read_map(tmp_path / "map.yaml")
     assert occupancy.pixels.tolist() == PIXELS
     assert (occupancy.resolution, occupancy.origin) == (0.1, (1, 2, 3))
+
+
+def test_a_text_pgm_may_have_any_white_and_comments_anywhere(read):
+    text = b"P2 3 # wide\r\n2\r\n1000\r\n0 804 996 # top\r\n996 996 0"
+    assert read(text, image="map.pgm").pixels.tolist() == PIXELS
+
+
+@pytest.mark.parametrize(
+    "rest", [b"", b"3 2 255", b"3 2 255 0 0", b"3 2 0 0 0 0 0 0 0", b"1 1 9 x"]
+)
+def test_a_damaged_text_pgm_is_named(read, rest):
+    with pytest.raises(HpomdpError, match=r"map\.pgm: damaged or cut short"):
+        read(b"P2 " + rest, image="map.pgm")
