@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import logging
+import os
 import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryFile
 
 import rclpy
 from rclpy.exceptions import InvalidHandle
@@ -48,10 +51,23 @@ def make_executor() -> Executor:
 
 
 def _init(args: list[str] | None) -> None:
+    if not _can_write_log_files():  # as in a read-only container, where ROS would refuse to start
+        args = [*(sys.argv if args is None else args), "--ros-args", "--disable-external-lib-logs"]
     try:
         rclpy.init(args=args, signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:  # such as a parameter file that is missing or malformed
         raise HpomdpError(str(error).partition(", at ")[0]) from error
+
+
+def _can_write_log_files() -> bool:
+    home = os.environ.get("ROS_HOME") or "~/.ros"
+    try:
+        folder = Path(os.environ.get("ROS_LOG_DIR") or f"{home}/log").expanduser()
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    except (OSError, RuntimeError):
+        return False
+    return True
 
 
 def _spin(node: Node, stop: _Stop) -> None:

@@ -1,4 +1,4 @@
-"""Spinning a node on the plain executor, which is all that Humble has."""
+"""Running a node on Humble's plain executor, and with a home that cannot be written."""
 
 import subprocess
 import sys
@@ -25,6 +25,12 @@ def make_node():
 
 running.run(make_node)
 """
+
+
+def test_a_node_starts_where_ros_cannot_write_its_log_files(graph):
+    (graph.home / "log").write_text("a file in the folder's place")
+    graph.environment.pop("ROS_LOG_DIR", None)
+    graph.start("hpomdp_localizer.ros.localizer_node").wait_for_log("]: active")
 
 
 def test_the_plain_executor_does_not_grow(graph):
