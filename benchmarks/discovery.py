@@ -68,7 +68,7 @@ def learn(method, sequences, states=None, restarts=5):
             else rivals.li_biswas(data, rng, not states)
         )
     model = next(m for m in models if m.n_states == states) if states else first_peak(models, data)
-    return with_room_for_new_arcs(model, data, path_of(model, data.steps).leaves)
+    return with_room_for_new_arcs(model, data, path_of(model, data).leaves)
 
 
 def first_peak(models, data):

@@ -23,7 +23,7 @@ CONVERGED = 1e-3  # nats a step, as for the last Baum-Welch of `discover`
 
 def bic(model, data):
     """The exact log-likelihood, less the charge for the arcs that the likeliest path uses."""
-    penalty = bic_penalty(model, data, path_of(model, data.steps).leaves)
+    penalty = bic_penalty(model, data, path_of(model, data).leaves)
     return sum(map(model.log_likelihood, data.steps)) - penalty
 
 
@@ -32,7 +32,7 @@ def trained(data, moves, sensor):
     model = Model.flat(moves / moves.sum(axis=1, keepdims=True), sensor)
     model = replace(model, start=start_table(np.zeros(len(moves))), carried_off=1 / len(data))
     score = -np.inf
-    for iteration in iterate(model, data.steps):
+    for iteration in iterate(model, [data.steps]):
         before, score = score, iteration.log_likelihood
         if score - before < CONVERGED * len(data):
             break

@@ -1,6 +1,6 @@
-"""One EM iteration beside hmmlearn and dynamax, and how time grows with steps and leaves.
+"""Table models beside hmmlearn and dynamax, and how time grows with steps and leaves.
 
-Run as `python benchmarks/em.py`. Every library gets one thread and the same model and data.
+Name the parts to run, or none for all. Every library gets one thread and the same model and data.
 Times are the least CPU time of several runs, after a first that compiles.
 """
 
@@ -11,21 +11,32 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 import logging
 import tempfile
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import yaml
 from breadth import corridors
-from hmmlearn.hmm import GaussianHMM
+from hmmlearn.hmm import CategoricalHMM, GaussianHMM
 from measuring import heading, least_seconds, options, row, timed
 
 from hpomdp_localizer import Model, load_model
 from hpomdp_localizer.inference.filtering import Filter
+from hpomdp_localizer.model.categorical import Categorical
 from hpomdp_localizer.model.gaussian import Gaussian
 from hpomdp_localizer.tables.submodel import SubModel
 from hpomdp_localizer.tables.table import Table, exit_table
 
 STEPS = 10_000
+EM_ITERATIONS = 5
+SYMBOLS = 8
+SENSORS = {  # the form, and the channels
+    "symbols": ("symbols", 1),
+    "diagonal, 1": ("diagonal", 1),
+    "diagonal, 12": ("diagonal", 12),
+    "full, 2": ("full", 2),
+    "full, 12": ("full", 12),
+}
 
 
 def gaussians(rng, count, channels):
@@ -121,10 +132,58 @@ def filter_step(count, length):
     return loading, least_seconds(drive) / 20
 
 
-def main():
-    options(__doc__, needs_data=False).parse_args()
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # JAX has no setting for its threads
-    logging.getLogger("hmmlearn").setLevel(logging.ERROR)
+def twins(states, form, channels):
+    """A flat model, and a function that makes the same one in hmmlearn."""
+    rng, model = np.random.default_rng(0), flat_model(states, channels)
+    (sensor,), transitions = model.sensors.values(), model.flattened()[0].toarray()
+    if form == "symbols":
+        sensor = Categorical(tuple(range(SYMBOLS)), rng.dirichlet(np.ones(SYMBOLS), states))
+    elif form == "full":
+        sensor = Gaussian(sensor.means, sensor.matrices + 0.2, "full")
+
+    def peer():
+        common = {"n_iter": EM_ITERATIONS, "tol": -np.inf, "implementation": "scaling"}
+        if form == "symbols":
+            made = CategoricalHMM(states, init_params="", **common)
+            made.emissionprob_ = sensor.probabilities
+        else:
+            made = GaussianHMM(states, form[:4], init_params="", **common)
+            made.means_, made.covars_ = sensor.means, sensor.covariances
+        made.startprob_, made.transmat_ = model.start.dense(), transitions
+        return made
+
+    return Model.flat(transitions, sensor), peer
+
+
+def speed_ups(model, peer, readings, lengths):
+    """hmmlearn's time over ours for each call, from the same array to the result."""
+    given, learning = {"lengths": lengths}, {"iterations": EM_ITERATIONS, "tolerance": 0}
+    pairs = (
+        (lambda: model.log_likelihood(readings, **given), "score"),
+        (lambda: model.most_likely_path(readings, **given).leaves, "decode"),
+        (lambda: model.smooth(readings, **given).leaves, "predict_proba"),
+        (lambda: model.fit(readings, **given, **learning), "fit"),
+    )
+    for own, name in pairs:
+        other = least_seconds(lambda name=name: getattr(peer(), name)(readings, lengths), 0.1)
+        yield other / least_seconds(own, 0.1)
+
+
+def shapes():
+    calls = "Score", "Best path", "Smoothing", "EM"
+    heading("States", "Sensor, channels", "Steps", *(f"{call}: long, short" for call in calls))
+    sizes = {3: 200_000, 10: 50_000, 40: 20_000, 200: 10_000}
+    for (states, steps), sensor in product(sizes.items(), SENSORS):
+        model, peer = twins(states, *SENSORS[sensor])
+        readings = np.reshape(model.sample(steps, seed=0).observations, (steps, -1))
+        readings = readings.astype(int) if sensor == "symbols" else readings
+        long = speed_ups(model, peer, readings, [steps])
+        short = speed_ups(model, peer, readings[:STEPS], [10] * (STEPS // 10))
+        cells = (f"{one:.1f}, {many:.0f}" for one, many in zip(long, short, strict=True))
+        row(states, sensor, f"{steps:,}", *cells)
+
+
+def iteration():
     peers = [hmmlearn, dynamax] if find_spec("dynamax") else [hmmlearn]
     heading(
         f"Model, {STEPS:,} steps", "Ours, ms", "hmmlearn", "dynamax", "Times faster than the best"
@@ -133,6 +192,8 @@ def main():
         compare(f"{states} states x {channels} channels", flat_model(states, channels), peers)
     compare("10 x 10 x 10 leaves x 4 channels", hierarchy(), [hmmlearn])
 
+
+def growth():
     heading("Steps", "40 states, us a step", "1,000 leaves, us a step")
     for steps in 1_000, 10_000, 100_000:
         models = flat_model(40, 4), hierarchy()
@@ -143,6 +204,16 @@ def main():
     for count, length in (100, 100), (1_000, 100), (10_000, 10):
         loading, step = filter_step(count, length)
         row(f"{count:,} x {length}", f"{loading:.2f}", f"{1e3 * step:.3f}")
+
+
+def main():
+    parts = {part.__name__: part for part in (shapes, iteration, growth)}
+    parser = options(__doc__, needs_data=False)
+    parser.add_argument("parts", nargs="*", help=", ".join(parts))
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # JAX has no setting for its threads
+    logging.getLogger("hmmlearn").setLevel(logging.ERROR)
+    for name in parser.parse_args().parts or parts:
+        parts[name]()
 
 
 if __name__ == "__main__":

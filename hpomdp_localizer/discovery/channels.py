@@ -9,6 +9,7 @@ from hpomdp_localizer.errors import HpomdpError
 
 _TAILS = (0.01, 0.99)
 _WILD = 3.0  # times the range between the tails, beyond them
+_SAME = 1e-9  # of a channel's range: values as close differ only by floating point's rounding
 _LEAST_RANGE = 1e-100  # squares of much less are not numbers
 
 
@@ -32,6 +33,24 @@ def moments(readings: Floats) -> tuple[Floats, Floats]:
         raise HpomdpError("a channel varies by too little for floating point; rescale it")
     mean = np.where(extent > 0, given.mean(axis=0).filled(0), highest)
     return mean, np.where(extent > 0, given.var(axis=0).filled(1), 1.0)
+
+
+def resolution(readings: Floats) -> Floats:
+    """(channels,) the step to which each is rounded. It is negligible for one that is not.
+
+    It is the lower quartile of the gaps between neighbouring values. A gap counts as often as the
+    rarer of its two values occurs, so that a few readings off the grid do not hide the step.
+    """
+    steps = np.zeros(readings.shape[1])
+    for number, channel in enumerate(readings.T):
+        given = np.sort(channel[~np.isnan(channel)])
+        if len(given) and given[-1] > given[0]:
+            gaps = np.diff(given)
+            rises = np.flatnonzero(gaps > _SAME * (given[-1] - given[0]))
+            counts = np.diff(np.r_[-1, rises, len(given) - 1])
+            weighted = np.repeat(gaps[rises], np.minimum(counts[:-1], counts[1:]))
+            steps[number] = np.quantile(weighted, 0.25, method="lower")
+    return steps
 
 
 def standardized(readings: Floats) -> Floats:

@@ -129,8 +129,8 @@ class Discovery:
     def _finished(self, model: Model, data: Sequences) -> Model:
         """After Baum-Welch, which also ends if rounding on wild readings makes it fall."""
         score = -np.inf
-        for iteration in iterate(model, data.steps, iterations=_FINAL_ITERATIONS, exact=False):
+        for iteration in iterate(model, [data.steps], iterations=_FINAL_ITERATIONS, exact=False):
             model, before, score = iteration.model, score, iteration.objective
             if score - before < _CONVERGED * len(data):
                 break
-        return entropic.prune(model, data.steps) if self.prune else model
+        return entropic.prune(model, [data.steps]) if self.prune else model

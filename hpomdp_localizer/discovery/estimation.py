@@ -11,7 +11,6 @@ from hpomdp_localizer.discovery.sequences import Sequences
 from hpomdp_localizer.inference.path import BestPath, most_likely_path
 from hpomdp_localizer.model.emission import Emission
 from hpomdp_localizer.tables.model import Model
-from hpomdp_localizer.tables.steps import TableSteps
 from hpomdp_localizer.tables.table import Dirichlet, Table
 
 _MAX_CARRIED_OFF = 0.2
@@ -76,11 +75,9 @@ def start_table(counts: Floats | Ints) -> Table:
     return Table.from_dense((counts + anywhere) / (counts.sum() + 1), prior=Dirichlet(anywhere))
 
 
-def path_of(model: Model, sequences: list[TableSteps]) -> BestPath:
+def path_of(model: Model, data: Sequences) -> BestPath:
     """The most likely path through all the sequences."""
-    paths = [most_likely_path(model.operator, steps) for steps in sequences]
-    leaves = np.concatenate([path.leaves for path in paths])
-    return BestPath(leaves, sum(path.log_probability for path in paths))
+    return most_likely_path(model.operator, data.steps)
 
 
 def bic_penalty(model: Model, data: Sequences, path: Ints) -> float:

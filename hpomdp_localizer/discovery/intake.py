@@ -10,7 +10,7 @@ from typing import Any, cast
 import numpy as np
 
 from hpomdp_localizer.arrays import Floats, Ints
-from hpomdp_localizer.discovery.channels import informative, moments, tamed
+from hpomdp_localizer.discovery.channels import informative, moments, resolution, tamed
 from hpomdp_localizer.discovery.sequences import Sequences
 from hpomdp_localizer.errors import HpomdpError, unknown
 from hpomdp_localizer.model.categorical import Categorical, symbol_of
@@ -20,6 +20,9 @@ from hpomdp_localizer.tables.model import Model
 
 EMISSIONS = (*FORMS, "categorical")
 VARIANCE_FLOOR = 1e-3  # of each channel's variance
+# The least deviation, in steps of a rounded channel. From here up, a Gaussian's densities at the
+# steps sum to the same within 1.5% wherever its mean lies, so sitting on one value gains nothing.
+_NARROWEST = 0.5
 PRIOR_READINGS = 0.1  # each density also sees this much of a reading like the data as a whole
 MAX_CHANNELS = {"diagonal": 2_000, "full": 200, "tied": 200}
 MAX_SYMBOLS = 1_000
@@ -234,7 +237,8 @@ def _fitted(sensor: Emission, readings: np.ndarray, floor_share: float) -> Emiss
             raise HpomdpError(
                 f"the reading {wild[0]:g} dwarfs the others; if it means 'missing', leave a gap"
             )
-        sensor = _independent(mean, variance, sensor.form, floor_share * variance)
+        floor = np.maximum(floor_share * variance, (_NARROWEST * resolution(readings)) ** 2)
+        sensor = _independent(mean, variance, sensor.form, floor)
         weight *= min(floor_share / VARIANCE_FLOOR, 1)  # or it would be a floor of its own
     else:
         sensor = sensor.with_prior(weight)  # a symbol that is never seen stays possible

@@ -35,7 +35,7 @@ class Refinement:
         # The data may well be impossible under a model that merges two places.
         initial = replace(initial, carried_off=max(initial.carried_off, 1 / (len(data) + 1)))
         self._initial, self._data = initial, data
-        self._leaves, score = path_of(initial, data.steps)
+        self._leaves, score = path_of(initial, data)
         if not np.isfinite(score):
             raise HpomdpError("the data hold a reading that no state of the model can give")
         self._places = np.array([path.rpartition("/")[0] or path for path in initial.states])

@@ -11,8 +11,7 @@ import numpy as np
 from hpomdp_localizer.arrays import Floats, Ints, Mask
 from hpomdp_localizer.discovery.channels import standardized
 from hpomdp_localizer.model.emission import Emission
-from hpomdp_localizer.tables.model import Model
-from hpomdp_localizer.tables.steps import TableSteps
+from hpomdp_localizer.tables.steps import BEGIN, TableSteps
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,17 +51,9 @@ class Sequences:
         return np.hstack(columns).astype(np.float32)
 
     @cached_property
-    def steps(self) -> list[TableSteps]:
-        """Each sequence, as any model with these sensors and actions takes it."""
-        model = Model.flat([[1]], self.sensors, actions=self.action_names)
-        steps = []
-        for end, length in zip(self.lengths.cumsum(), self.lengths, strict=True):
-            span = slice(end - length, end)
-            values = {name: e.decode(self.readings[name][span]) for name, e in self.sensors.items()}
-            taken = self.actions[span][1:]
-            actions = [self.action_names[n] for n in taken] if self.action_names else None
-            steps.append(model.steps(values, actions))
-        return steps
+    def steps(self) -> TableSteps:
+        """The sequences, as any model with these sensors and actions takes them."""
+        return TableSteps(np.where(self.firsts, BEGIN, self.actions), self.readings)
 
     @property
     def parameter_cost(self) -> float:

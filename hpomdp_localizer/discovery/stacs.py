@@ -97,16 +97,16 @@ class Search:
     def _baum_welch(self, path: Ints) -> tuple[Model, Ints, float]:
         model, score = model_of(self._data, path), -np.inf
         settled = _SETTLED * bic_penalty(model, self._data, path) / model.n_states
-        for iteration in iterate(model, self._data.steps, iterations=_EM_ITERATIONS, exact=False):
+        for iteration in iterate(model, [self._data.steps], iterations=_EM_ITERATIONS, exact=False):
             model, before, score = iteration.model, score, iteration.log_likelihood
             if score - before < settled:
                 break
-        return model, path_of(model, self._data.steps).leaves, score
+        return model, path_of(model, self._data).leaves, score
 
     def _viterbi(self, path: Ints) -> tuple[Model, Ints, float]:
         for _ in range(_VITERBI_ITERATIONS):
             model = model_of(self._data, path)
-            decoded, score = path_of(model, self._data.steps)
+            decoded, score = path_of(model, self._data)
             if np.mean(decoded != path) < _PATH_SETTLED:
                 break
             path = _keeping_states(decoded, path)

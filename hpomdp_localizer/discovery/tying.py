@@ -78,7 +78,7 @@ def _place(data: Sequences, path: Ints, states: Ints) -> _Place:
 
 def _nearest_first(parts: list[_Place]) -> list[tuple[int, int]]:
     distances = {
-        (i, j): distance(a.model, b.model, a.visits.steps[0], b.visits.steps[0])
+        (i, j): distance(a.model, b.model, a.visits.steps, b.visits.steps)
         for (i, a), (j, b) in combinations(enumerate(parts), 2)
         if len(a.states) == len(b.states)
     }
@@ -92,7 +92,7 @@ def _matching(first: _Place, second: _Place) -> Ints:
     from scipy.optimize import linear_sum_assignment
 
     agreement = np.zeros((len(first.states), len(second.states)))
-    np.add.at(agreement, (path_of(first.model, second.visits.steps).leaves, second.path), 1)
+    np.add.at(agreement, (path_of(first.model, second.visits).leaves, second.path), 1)
     return linear_sum_assignment(agreement, maximize=True)[1]
 
 

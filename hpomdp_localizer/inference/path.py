@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hpomdp_localizer.arrays import Ints
 from hpomdp_localizer.inference.checkpoints import blocks_backwards
@@ -18,11 +20,18 @@ class BestPath(NamedTuple):
     log_probability: float  # log P(this path, all evidence)
 
 
+def trace_back(operator: Operator, steps: Steps) -> Iterator[tuple[slice, ArrayLike, float]]:
+    """Yield each block's steps, leaves and share of the log-probability, last block first."""
+    last = None
+    for start, block in blocks_backwards(operator, steps, best=True):
+        leaves, last = operator.trace(last, block)
+        yield slice(start, start + len(block.steps)), leaves, float(block.log_evidence.sum())
+
+
 def most_likely_path(operator: Operator, steps: Steps) -> BestPath:
     """The one path that is likeliest given all the evidence."""
-    leaves = np.empty(len(steps), np.int64)
-    log_probability, last = 0.0, None
-    for start, block in blocks_backwards(operator, steps, best=True):
-        leaves[start : start + len(block.steps)], last = operator.trace(last, block)
-        log_probability += float(block.log_evidence.sum())
+    leaves, log_probability = np.empty(len(steps), np.int64), 0.0
+    for span, part, share in trace_back(operator, steps):
+        leaves[span] = part
+        log_probability += share
     return BestPath(leaves, log_probability)

@@ -18,6 +18,13 @@ TOLERANCE = 1e-4
 _ROUNDING = 1e-7  # the objective may fall by this share of itself
 
 
+class ImpossibleSequenceError(HpomdpError):
+    """The model gives no probability to the training sequence with this number."""
+
+    def __str__(self) -> str:
+        return f"sequence {self.args[0]} is impossible under the model: zeros stay zero"
+
+
 class Learnable(Protocol):
     """What EM needs of a model."""
 
@@ -104,7 +111,7 @@ def expect_all(
     results = _in_order(model, sequences, executor) if executor else map(model.expect, sequences)
     for number, (counts, score) in enumerate(results):
         if not math.isfinite(score):
-            raise HpomdpError(f"sequence {number} is impossible under the model: zeros stay zero")
+            raise ImpossibleSequenceError(number)
         total = counts if total is None else total + counts
         log_likelihood += score
     if total is None:

@@ -13,6 +13,8 @@ from hpomdp_localizer.arrays import Floats, Ints, Mask
 from hpomdp_localizer.errors import HpomdpError, unknown
 
 MISSING = -1
+_UNKNOWN = -2
+_MOST_WHOLE = 2**16  # symbols that are whole numbers up to this are looked up in a table
 
 
 def symbol_of(value: Any) -> str | None:
@@ -63,18 +65,43 @@ class Categorical:
         return int(np.where(self.fixed, 0, free).sum())
 
     @property
+    def has_prior(self) -> bool:
+        return self.pseudo_counts is not None
+
+    @property
     def log_prior(self) -> float:
         if self.pseudo_counts is None:
             return 0.0
         used = self.pseudo_counts > 1e-200  # or else the probability itself may underflow
         return float(self.pseudo_counts[used] @ np.log(self.probabilities[used]))
 
+    @cached_property
+    def _whole_codes(self) -> Ints:
+        """The code of each whole number from 0 up, as far as any is a symbol."""
+        numbers = [int(s) for s in self.symbols if s.isascii() and s.isdecimal() and len(s) < 9]
+        count = 1 + min(max(numbers, default=0), _MOST_WHOLE)
+        return np.array([self._codes.get(str(number), _UNKNOWN) for number in range(count)])
+
     def encode(self, values: Any) -> Ints:
-        if isinstance(values, np.ndarray) and values.shape[1:] == (1,):
-            values = values[:, 0]
         if not isinstance(values, Iterable):
             raise HpomdpError(f"expected a symbol for each step, not {values!r}")
-        return np.array([self._code(value) for value in values], np.int64)
+        if hasattr(values, "__array__"):
+            masked = np.ma.is_masked(values)
+            values = np.where(values.mask, None, values.data) if masked else np.asarray(values)
+            values = values[:, 0] if values.shape[1:] == (1,) else values
+            if values.ndim != 1:
+                raise HpomdpError(f"expected a symbol for each step, not the shape {values.shape}")
+            if values.dtype != object and len(values):
+                return self._encode_array(values)
+        return np.fromiter(map(self._code, values), np.int64)
+
+    def _encode_array(self, values: np.ndarray) -> Ints:
+        if values.dtype.kind in "iu" and 0 <= values.min() <= values.max() < len(self._whole_codes):
+            codes = self._whole_codes.take(values)
+            if self._whole_codes.min() != _UNKNOWN or codes.min() != _UNKNOWN:
+                return codes
+        distinct, which = np.unique(values, return_inverse=True)
+        return np.array([self._code(value) for value in distinct], np.int64)[which]
 
     def _code(self, value: Any) -> int:
         code = self._codes.get(str(value))
@@ -92,13 +119,11 @@ class Categorical:
         return [names[code] for code in readings.tolist()]
 
     def log_likelihoods(self, readings: Ints) -> Floats:
-        return self._logs[readings]
+        return self._logs.take(readings, axis=0)
 
     def collect(self, readings: Ints, weights: Floats) -> Floats:
-        counts = np.zeros(self._logs.shape)
-        for code in np.unique(readings):
-            counts[code] = weights[readings == code].sum(axis=0)
-        return counts[:MISSING].T
+        rows, count = readings - MISSING, len(self.symbols) + 1
+        return np.array([np.bincount(rows, column, count)[1:] for column in weights.T])
 
     def maximize(self, statistics: Floats) -> Categorical:
         counts = statistics if self.pseudo_counts is None else statistics + self.pseudo_counts
@@ -115,6 +140,9 @@ class Categorical:
         fixed = np.broadcast_to(self.fixed, len(self))[densities]
         prior = None if self.pseudo_counts is None else self.pseudo_counts[densities]
         return Categorical(self.symbols, self.probabilities[densities], fixed, prior)
+
+    def mixture(self, weights: Floats) -> dict[str, Floats]:
+        return dict(zip(self.symbols, (weights @ self.probabilities).T, strict=True))
 
     def sample(self, densities: Ints, rng: np.random.Generator) -> Ints:
         cumulative = self.probabilities[densities].cumsum(axis=1)

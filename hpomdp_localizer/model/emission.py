@@ -24,6 +24,10 @@ class Emission(Protocol):
         """How many numbers learning is free to choose."""
 
     @property
+    def has_prior(self) -> bool:
+        """Whether learning has a prior to weigh the readings against."""
+
+    @property
     def log_prior(self) -> float:
         """The log density of the parameters under their prior, up to a constant."""
 
@@ -50,6 +54,9 @@ class Emission(Protocol):
 
     def take(self, densities: Ints) -> Emission:
         """An emission of the chosen densities, which may repeat."""
+
+    def mixture(self, weights: Floats) -> Any:
+        """What to expect of a reading, for each row of (steps, densities) probabilities."""
 
     def sample(self, densities: Ints, rng: np.random.Generator) -> np.ndarray:
         """One reading from each of `densities`."""

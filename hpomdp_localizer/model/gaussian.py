@@ -32,6 +32,13 @@ class GaussianPrior(NamedTuple):
     covariances: Floats
 
 
+class Moments(NamedTuple):
+    """Of the reading at each step."""
+
+    mean: Floats  # (steps, channels)
+    covariance: Floats  # (steps, channels, channels)
+
+
 @dataclass(frozen=True, eq=False)
 class Gaussian:
     """An `Emission` over vectors. Readings are (steps, channels), NaN where missing.
@@ -81,6 +88,10 @@ class Gaussian:
         return free * self.channels + spread[self.form]
 
     @property
+    def has_prior(self) -> bool:
+        return self.prior is not None
+
+    @property
     def log_prior(self) -> float:
         if self.prior is None:
             return 0.0
@@ -113,15 +124,20 @@ class Gaussian:
         try:
             if isinstance(values, np.ma.MaskedArray):
                 values = np.ma.filled(values.astype(float), np.nan)
-            if not isinstance(values, np.ndarray) or values.dtype == object:
-                gap = np.full(self.channels, np.nan)
-                values = [gap if value is None else np.ravel(value) for value in values]
-            readings = np.asarray(values, float).reshape(len(values), self.channels)
+            readings = self._stacked(values)
         except (TypeError, ValueError) as error:
             raise HpomdpError(f"each reading must be {self.channels} number(s)") from error
-        if (np.abs(readings) > MAX_READING).any():
+        if (readings > MAX_READING).any() or (readings < -MAX_READING).any():
             raise HpomdpError("a reading is infinite or huge; give NaN for a missing one")
         return readings
+
+    def _stacked(self, values: Any) -> Floats:
+        try:
+            return np.asarray(values, float).reshape(len(values), self.channels)
+        except (TypeError, ValueError):  # None may stand for a whole reading
+            gap = np.full(self.channels, np.nan)
+            rows = [gap if value is None else np.ravel(value) for value in values]
+            return np.asarray(rows, float).reshape(len(rows), self.channels)
 
     def decode(self, readings: Floats) -> Floats:
         return readings
@@ -129,16 +145,24 @@ class Gaussian:
     def log_likelihoods(self, readings: Floats) -> Floats:
         if self.form == "diagonal":
             return self._diagonal_log_likelihoods(readings)
-        result = np.zeros((len(readings), len(self)))
+        result = np.zeros((len(self), len(readings)))  # steps innermost, as channels may be few
         for steps, seen in _patterns(readings):
-            values = readings[steps][:, seen]
-            roots = np.linalg.cholesky(self.matrices[:, seen][:, :, seen])
-            constants = 2 * np.log(roots.diagonal(0, 1, 2)).sum(axis=1) + seen.sum() * _LOG_TAU
-            for density, whiten in enumerate(np.linalg.inv(roots)):
-                white = (values - self.means[density, seen]) @ whiten.T
-                distances = np.einsum("tc,tc->t", white, white)
-                result[steps, density] = -0.5 * (distances + constants[density])
-        return result
+            values = np.ascontiguousarray(readings[steps].T[seen])
+            whiteners, constants = self._whitening if seen.all() else self._whitening_of(seen)
+            for density, mean in enumerate(self.means[:, seen, None]):
+                white = whiteners[density] @ (values - mean)
+                result[density, steps] = np.einsum("ct,ct->t", white, white) + constants[density]
+        return np.multiply(result.T, -0.5, order="C")
+
+    @cached_property
+    def _whitening(self) -> tuple[Floats, Floats]:
+        return self._whitening_of(np.ones(self.channels, bool))
+
+    def _whitening_of(self, seen: Mask) -> tuple[Floats, Floats]:
+        """Over these channels, each inverse Cholesky factor and log det(2 pi covariance)."""
+        roots = np.linalg.cholesky(self.matrices[:, seen][:, :, seen])
+        constants = 2 * np.log(roots.diagonal(0, 1, 2)).sum(axis=1) + seen.sum() * _LOG_TAU
+        return np.linalg.inv(roots), constants
 
     def _diagonal_log_likelihoods(self, readings: Floats) -> Floats:
         if (self._coefficients[: self.channels] > -_CANCELLING).all():
@@ -175,12 +199,13 @@ class Gaussian:
             return (self._powers(readings).T @ weights).T.reshape(len(self), 3, self.channels)
         moments = np.zeros((len(self), self.channels + 1, self.channels + 1))
         for steps, seen in _patterns(readings):
-            values = np.column_stack([np.ones(len(steps)), readings[steps] - self._centre])
-            for density, weight in enumerate(weights[steps].T):
+            values = np.ones((1 + self.channels, len(readings[steps])))
+            np.subtract(readings[steps].T, self._centre[:, None], out=values[1:])
+            for density, weight in enumerate(np.ascontiguousarray(weights[steps].T)):
                 if not seen.all():
-                    remaining = self._fill(values[:, 1:], seen, density)
+                    remaining = self._fill(values[1:].T, seen, density)
                     moments[density, 1:, 1:] += weight.sum() * remaining
-                moments[density] += (values.T * weight) @ values
+                moments[density] += (values * weight) @ values.T
         return moments
 
     def _fill(self, centred: Floats, seen: Mask, density: int) -> Floats:
@@ -233,6 +258,12 @@ class Gaussian:
         means, fixed = self.means[densities], ~self._free[densities]
         return Gaussian(means, self.covariances[matrices], self.form, self.floor, fixed, prior)
 
+    def mixture(self, weights: Floats) -> Moments:
+        centred = self.means - self._centre
+        mean = weights @ centred
+        squares = np.tensordot(weights, self.matrices + _outer(centred), axes=1)
+        return Moments(mean + self._centre, squares - _outer(mean))
+
     def sample(self, densities: Ints, rng: np.random.Generator) -> Floats:
         noise = rng.standard_normal((len(densities), self.channels))
         if self.form == "diagonal":
@@ -275,13 +306,13 @@ def _outer(vectors: Floats) -> Floats:
     return vectors[..., :, None] * vectors[..., None, :]
 
 
-def _patterns(readings: Floats) -> Iterator[tuple[Ints, Mask]]:
+def _patterns(readings: Floats) -> Iterator[tuple[Ints | slice, Mask]]:
     """Each set of channels that was seen together, with the steps at which it was."""
     seen = ~np.isnan(readings)
     if seen.all():
-        yield np.arange(len(readings)), np.ones(readings.shape[1], bool)
+        yield slice(None), np.ones(readings.shape[1], bool)
         return
     patterns, which = np.unique(seen, axis=0, return_inverse=True)
     for number, pattern in enumerate(patterns):
         if pattern.any():
-            yield np.flatnonzero(which == number), pattern
+            yield np.flatnonzero(which.ravel() == number), pattern

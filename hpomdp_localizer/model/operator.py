@@ -9,7 +9,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
-from hpomdp_localizer.arrays import Floats, Ints
+from numpy.typing import ArrayLike
+
+from hpomdp_localizer.arrays import Floats
 
 # Each kind of leaves has its own form of these, which inference passes along unopened.
 Belief = Any  # a distribution over leaves
@@ -57,7 +59,7 @@ class Operator(Protocol):
         block. The block's expected counts are added to `counts`, if given.
         """
 
-    def trace(self, last: int | None, block: Block) -> tuple[Ints, int]:
+    def trace(self, last: int | None, block: Block) -> tuple[ArrayLike, int]:
         """Follow the best path back through a block that was pushed with `best`.
 
         The path ends at leaf `last`, or at the best leaf if that is None. Returns the leaf at

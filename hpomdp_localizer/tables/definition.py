@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,8 +18,8 @@ from hpomdp_localizer.tables.evidence import WHOLE_MODEL
 from hpomdp_localizer.tables.operator import TableOperator
 from hpomdp_localizer.tables.parameters import parameter_vector
 from hpomdp_localizer.tables.structure import Structure
-from hpomdp_localizer.tables.submodel import MAX_STATES, UNSET, Orientation, SubModel
-from hpomdp_localizer.tables.table import Table
+from hpomdp_localizer.tables.submodel import MAX_STATES, UNSET, Orientation, SubModel, fresh_name
+from hpomdp_localizer.tables.table import Table, Tie
 from hpomdp_localizer.tables.tree import Tree
 
 _USUAL_LEVELS = ("building", "floor", "corridor", "cell")
@@ -120,6 +121,32 @@ class Definition:
         own = [table for part in self.root.walk() for table in part.tables]
         return list(dict.fromkeys([*own, self.orientation.turns] if self.orientation else own))
 
+    @cached_property
+    def ties(self) -> dict[Tie, int]:
+        """The ties that learning may change, and how many rows each has."""
+        counts: Counter[Tie] = Counter()
+        for table in self.tables:
+            for tie, entries in () if table.fixed else table.tied:
+                counts[tie] += len(entries)
+        return dict(counts)
+
+    @cached_property
+    def tie_names(self) -> dict[Tie, str]:
+        """A name for each tie: its own, with a number added if an earlier tie has that."""
+        names: dict[Tie, str] = {}
+        taken: set[str] = set()
+        for tie in dict.fromkeys(rows.tie for table in self.tables for rows in table.tied):
+            names[tie] = fresh_name(tie.name, taken)
+            taken.add(names[tie])
+        return names
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        """By name, the probabilities that rows are tied to, such as `success`."""
+        tables = sorted(self.tables, key=lambda table: not table.fixed)  # learned values come last
+        pairs = ((table, rows) for table in tables for rows in table.tied)
+        return {self.tie_names[r.tie]: float(t.probabilities[r.entries[0, 0]]) for t, r in pairs}
+
     @property
     def _learned(self) -> list[Table | Emission]:
         return [*self.tables, self.start, *self.sensors.values()]
@@ -127,7 +154,7 @@ class Definition:
     @property
     def n_parameters(self) -> int:
         """How many numbers learning is free to choose. What is shared counts once."""
-        return sum(part.n_parameters for part in self._learned)
+        return sum(part.n_parameters for part in self._learned) + len(self.ties)
 
     @property
     def log_prior(self) -> float:

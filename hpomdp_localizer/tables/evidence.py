@@ -13,7 +13,7 @@ from hpomdp_localizer.arrays import Floats, Ints, Mask
 from hpomdp_localizer.errors import HpomdpError, unknown
 from hpomdp_localizer.model.emission import Emission
 from hpomdp_localizer.tables.network import CROSS, RESTART
-from hpomdp_localizer.tables.steps import NO_MOVE, TableSteps
+from hpomdp_localizer.tables.steps import BEGIN, NO_MOVE, TableSteps
 from hpomdp_localizer.tables.tree import Tree
 
 Action = str | int | None
@@ -37,6 +37,7 @@ class Encoder:
         observations: Any,
         actions: Sequence[Action] | None = None,
         *,
+        lengths: ArrayLike | None = None,
         likelihoods: ArrayLike | None = None,
         within: Mapping[int, str | Sequence[str]] | None = None,
         finished: Mapping[str, Mapping[int, bool]] | None = None,
@@ -44,17 +45,17 @@ class Encoder:
     ) -> TableSteps:
         """See `Model.steps`."""
         readings, direct = self._readings(observations), self._likelihoods(likelihoods)
-        lengths = {len(values) for values in (*readings.values(), direct) if values is not None}
-        if len(lengths) != 1 or 0 in lengths:
-            found = " and ".join(map(str, sorted(lengths))) or "0"
+        sizes = {len(values) for values in (*readings.values(), direct) if values is not None}
+        if len(sizes) != 1 or 0 in sizes:
+            found = " and ".join(map(str, sorted(sizes))) or "0"
             raise HpomdpError(f"a sequence needs one reading a step from each sensor, not {found}")
-        (length,) = lengths
-        taken = self.actions(actions, length)
-        ending = tuple(range(len(self._actions) or 1))
-        if len(taken) == length and taken[-1] != NO_MOVE:
-            ending = (int(taken[-1]),)
+        (length,) = sizes
+        ends = checked_lengths([length] if lengths is None else lengths, length).cumsum()
+        moves = self._moves(actions, ends)
+        endings = self._endings(moves, ends) if complete else {}
+        into = moves[:-1]
+        into[ends[:-1]] = BEGIN
         allowed = self._within(length, within or {})
-        into = np.append(NO_MOVE, taken[: length - 1])
         gates = self._gates(length, finished) if finished else None
         used = ["actions", *map(_readings_of, readings)]
         if finished:
@@ -62,9 +63,25 @@ class Encoder:
         if allowed or direct is not None:
             used.append("leaves")
         legend = {what: self._legend[what] for what in used}
-        return TableSteps(
-            into, readings, gates, direct, allowed, ending if complete else (), legend
-        )
+        return TableSteps(into, readings, gates, direct, allowed, endings, legend)
+
+    def _moves(self, actions: Sequence[Action] | None, ends: Ints) -> Ints:
+        """(steps + 1,) no move, then the action after each step. A sequence's last may be none."""
+        length = int(ends[-1])
+        moves = np.zeros(length + 1, np.int64)
+        moves[0] = moves[ends] = NO_MOVE
+        if actions is None:
+            self._refuse_no_actions(length - len(ends))
+        elif len(taken := self.actions(actions, length, len(ends))) == length:
+            moves[1:] = taken
+        else:
+            moves[moves != NO_MOVE] = taken
+        return moves
+
+    def _endings(self, moves: Ints, ends: Ints) -> dict[int, tuple[int, ...]]:
+        every = tuple(range(len(self._actions) or 1))
+        pairs = zip(ends.tolist(), moves[ends].tolist(), strict=True)
+        return {end - 1: every if action == NO_MOVE else (action,) for end, action in pairs}
 
     def check(self, steps: TableSteps) -> None:
         """Refuse steps that another model encoded, if their numbers mean something else here."""
@@ -95,17 +112,24 @@ class Encoder:
             taken = self.actions(actions, len(actions))
         return TableSteps(taken, {})
 
-    def actions(self, actions: Sequence[Action] | None, length: int) -> Ints:
-        """The numbers of the actions that follow each of `length` steps, or all but the last."""
+    def actions(self, actions: Sequence[Action] | None, length: int, sequences: int = 1) -> Ints:
+        """The numbers of the actions after each of `length` steps, or all but a sequence's last."""
+        moves = length - sequences
         if actions is None:
-            if len(self._actions) > 1 and length > 1:
-                raise HpomdpError(f"this model needs actions: {', '.join(self._actions)}")
-            return np.zeros(length - 1, np.int64)
+            self._refuse_no_actions(moves)
+            return np.zeros(moves, np.int64)
         if isinstance(actions, str) and actions in self._actions:
             raise HpomdpError(f"give a list of actions, one a step, not {actions!r} alone")
-        if len(actions) not in (length - 1, length):
-            raise HpomdpError(f"{length} steps need {length - 1} actions, not {len(actions)}")
-        return np.array([self.action(action) for action in actions], np.int64)
+        if len(actions) not in (moves, length):
+            raise HpomdpError(f"{length} steps need {moves} actions, not {len(actions)}")
+        if isinstance(actions, np.ndarray) and actions.ndim == 1 and actions.dtype != object:
+            distinct, which = np.unique(actions, return_inverse=True)
+            return np.array([*map(self.action, distinct.tolist())], np.int64)[which]
+        return np.array([*map(self.action, actions)], np.int64)
+
+    def _refuse_no_actions(self, moves: int) -> None:
+        if len(self._actions) > 1 and moves:
+            raise HpomdpError(f"this model needs actions: {', '.join(self._actions)}")
 
     @cached_property
     def _action_numbers(self) -> dict[Action, int]:
@@ -174,6 +198,15 @@ class Encoder:
                 gate = gates[step + 1]
                 gate[:] = (gate[0], min(gate[1], below)) if flag else (max(gate[0], below), gate[1])
         return gates
+
+
+def checked_lengths(lengths: ArrayLike, steps: int) -> Ints:
+    """(sequences,) the lengths of sequences that are laid end to end in `steps` steps."""
+    sizes = np.asarray(lengths)
+    whole = sizes.dtype.kind in "iu" or (sizes.dtype.kind == "f" and (sizes % 1 == 0).all())
+    if not whole or sizes.ndim != 1 or sizes.sum() != steps or (sizes < 1).any():
+        raise HpomdpError(f"`lengths` must be whole numbers above 0 that add up to {steps} steps")
+    return sizes.astype(np.int64)
 
 
 def _readings_of(sensor: str) -> str:

@@ -13,22 +13,22 @@ from numpy.typing import ArrayLike
 
 from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.errors import HpomdpError
-from hpomdp_localizer.inference.filtering import Filter, log_likelihood
-from hpomdp_localizer.inference.path import most_likely_path
+from hpomdp_localizer.inference.filtering import Filter
+from hpomdp_localizer.inference.path import trace_back
 from hpomdp_localizer.inference.smoothing import expected_counts, smooth
 from hpomdp_localizer.learning import em
 from hpomdp_localizer.model.emission import Emission
 from hpomdp_localizer.tables.definition import Definition
-from hpomdp_localizer.tables.evidence import WHOLE_MODEL, Action, Encoder
+from hpomdp_localizer.tables.evidence import Action, Encoder
 from hpomdp_localizer.tables.flattening import flatten
-from hpomdp_localizer.tables.operator import Posteriors, TableCounts
+from hpomdp_localizer.tables.operator import Posteriors, Route, TableCounts
 from hpomdp_localizer.tables.parameters import split_vector
 from hpomdp_localizer.tables.results import Beliefs, Sample, StatePath
 from hpomdp_localizer.tables.sampling import draw
-from hpomdp_localizer.tables.steps import TableSteps
+from hpomdp_localizer.tables.steps import TableSteps, batches
 from hpomdp_localizer.tables.storage import save_definition
 from hpomdp_localizer.tables.submodel import UNSET, SubModel
-from hpomdp_localizer.tables.table import Table
+from hpomdp_localizer.tables.table import Table, pooled
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -83,6 +83,7 @@ class Model(Definition):
                 None and NaN are missing readings. A `Sample`, or a result of this method, stands
                 for the actions too.
             actions: What the robot did after each step but the last; None for not moving at all.
+            lengths: The steps are several sequences of these lengths, laid end to end.
             within: `{step: place or places}` that the robot is known to be in.
             finished: `{level: {step: bool}}`, whether the state at that level ended after the step.
             complete: All levels finish after the last step: by the action that follows it, if
@@ -107,7 +108,17 @@ class Model(Definition):
 
     def log_likelihood(self, observations: Any, actions: Actions = None, **evidence: Any) -> float:
         """log P(evidence | actions), which is -inf if the evidence is impossible."""
-        return log_likelihood(self.operator, self.steps(observations, actions, **evidence))
+        steps = self.steps(observations, actions, **evidence)
+        blocks = Filter(self.operator.summing).run(steps, self.operator.chunk_size)
+        return sum(float(block.log_evidence.sum()) for block in blocks)
+
+    def log_likelihoods(
+        self, observations: Any, actions: Actions = None, **evidence: Any
+    ) -> Floats:
+        """(sequences,) the log-likelihood of each of the sequences that `lengths` marks."""
+        steps = self.steps(observations, actions, **evidence)
+        blocks = Filter(self.operator).run(steps, self.operator.chunk_size)
+        return np.add.reduceat(np.concatenate([b.log_evidence for b in blocks]), steps.firsts)
 
     def filter(
         self,
@@ -135,8 +146,8 @@ class Model(Definition):
     def _filter(
         self, belief: Floats | None, steps: TableSteps, down_to: str | None = None
     ) -> Beliefs:
-        beliefs, done = Beliefs(self.tree, self.levels, len(steps), down_to), 0
-        for block in Filter(self.operator, belief).run(steps):
+        beliefs, done = Beliefs(self, len(steps), down_to), 0
+        for block in Filter(self.operator, belief).run(steps, self.operator.chunk_size):
             for step in done + np.flatnonzero(np.isneginf(block.log_evidence)):
                 raise HpomdpError(f"the evidence at step {step} is impossible under the model")
             beliefs.record(done, block.beliefs, block.log_evidence)
@@ -157,14 +168,11 @@ class Model(Definition):
         times leaves is ever held.
         """
         steps = self.steps(observations, actions, **evidence)
-        beliefs = Beliefs(self.tree, self.levels, len(steps), down_to)
-        flags = np.empty((len(steps), 1 + len(self.levels)))
-        for start, posteriors, log_evidence in smooth(self.operator, steps):
+        beliefs = Beliefs(self, len(steps), down_to)
+        for start, posteriors, log_evidence in smooth(self.operator.summing, steps):
             assert isinstance(posteriors, Posteriors)
-            beliefs.record(start, posteriors.leaves, log_evidence)
-            flags[start : start + len(posteriors)] = posteriors.finished
+            beliefs.record(start, posteriors.leaves, log_evidence, posteriors.crossings)
         self._check_possible(steps, beliefs.log_likelihood)
-        beliefs.finished = dict(zip((WHOLE_MODEL, *self.levels), flags[1:].T, strict=True))
         return beliefs
 
     def _check_possible(self, steps: TableSteps, log_probability: float) -> None:
@@ -177,9 +185,14 @@ class Model(Definition):
     ) -> StatePath:
         """The likeliest leaves and finish flags, taken together."""
         steps = self.steps(observations, actions, **evidence)
-        leaves, log_probability = most_likely_path(self.operator, steps)
+        leaves, crossings = np.empty(len(steps), np.int64), np.empty(len(steps), np.int8)
+        log_probability = 0.0
+        for span, route, share in trace_back(self.operator, steps):
+            assert isinstance(route, Route)
+            leaves[span], crossings[span] = route.leaves, route.crossings
+            log_probability += share
         self._check_possible(steps, log_probability)
-        return StatePath([self.states[leaf] for leaf in leaves.tolist()], leaves, log_probability)
+        return StatePath(leaves, log_probability, self, crossings[1:])
 
     def sample(
         self,
@@ -187,45 +200,82 @@ class Model(Definition):
         actions: Actions = None,
         *,
         controller: Callable[[Any], Action] | None = None,
+        policy: Callable[[Beliefs], Action] | None = None,
         seed: int | np.random.Generator | None = None,
     ) -> Sample:
-        """Draw a sequence. `controller` takes each observation and gives the next action.
+        """Draw a sequence. With no `actions`, controller or policy, actions are drawn evenly.
 
-        With neither `actions` nor a controller, actions are drawn evenly.
+        A `controller` gives the next action for each observation, and a `policy` for the filter's
+        belief after it, as `Beliefs` of one step.
         """
-        return draw(self, self._encoder, steps, actions, controller, np.random.default_rng(seed))
+        if steps < 1 or sum(given is not None for given in (actions, controller, policy)) > 1:
+            raise HpomdpError(
+                "a sample needs one step or more, and at most one of actions, controller and policy"
+            )
+        rng = np.random.default_rng(seed)
+        return draw(self, self._encoder, steps, actions, controller or policy, bool(policy), rng)
 
     def flattened(self) -> list[csr_array]:
         """For each action, the sparse (leaves, leaves) transition matrix of the equivalent HMM."""
         return flatten(self.structure.network, self.operator.weights)
 
     def fit(
-        self, sequences: Collection[Any], *, prior: float | None = None, **options: Any
+        self,
+        sequences: Any,
+        actions: Actions = None,
+        *,
+        lengths: ArrayLike | None = None,
+        prior: float | None = None,
+        **options: Any,
     ) -> em.Fit[Model]:
-        """Learn by EM from results of `steps`, samples, or plain sequences of observations.
+        """Learn by EM from a list of samples, results of `steps` or sequences of observations.
 
+        One of those by itself will do, and so will the arguments of `steps` with `lengths`.
         The present values count for `prior` observations in each row and density; with 0, learning
-        is by maximum likelihood. By default the model's own priors apply or, if it has none, a weak
+        is by maximum likelihood. By default each table and sensor has its own prior or else a weak
         one. The `options` are those of `learning.em.iterate`.
         """
-        is_one = isinstance(sequences, Sample | TableSteps | Mapping | str)
-        if is_one or (isinstance(sequences, np.ndarray) and sequences.ndim < 3):
-            raise HpomdpError("fit takes a list of sequences; put a single one in brackets")
-        if prior is None and not self.log_prior:
-            prior = PRIOR_WEIGHT
+        alone = isinstance(sequences, Sample | TableSteps | Mapping | str)
+        alone |= hasattr(sequences, "__array__") and _is_one_table(np.asarray(sequences))
+        if lengths is not None:
+            encoded = [self.steps(sequences, actions, lengths=lengths)]
+        elif alone or actions is not None:
+            encoded = [self.steps(sequences, actions)]
+        else:
+            encoded = self.batches(sequences)
+        model = self.with_default_prior() if prior is None else self.with_prior(prior)
+        try:
+            return em.fit(model, encoded, **options)
+        except em.ImpossibleSequenceError:  # its number is that of a batch
+            scores = np.concatenate([self.log_likelihoods(batch) for batch in encoded])
+            raise em.ImpossibleSequenceError(scores.argmin()) from None
+
+    def batches(self, sequences: Collection[Any]) -> list[TableSteps]:
+        """The sequences encoded, with short ones laid end to end so that few calls take them."""
         encoded = [self.steps(sequence) for sequence in sequences]
-        return em.fit(self if prior is None else self.with_prior(prior), encoded, **options)
+        plain = not any(isinstance(sequence, Sample | TableSteps) for sequence in sequences)
+        if plain and len(encoded) > 1 and max(map(len, encoded)) == 1:
+            raise HpomdpError(
+                f"this is a list of {len(encoded)} sequences of one step each, which show no move; "
+                "if it is one sequence, put it in brackets or make it an array"
+            )
+        return list(batches(encoded, self.operator.chunk_size))
 
     def with_prior(self, weight: float) -> Model:
         """The model with its present values as a prior, worth `weight` observations of each row."""
         if not 0 <= weight < np.inf:
             raise HpomdpError("a prior's weight must be finite and not negative")
         sensors = {name: emission.with_prior(weight) for name, emission in self.sensors.items()}
-        return self._revalued(lambda table: table.with_prior(weight), sensors)
+        return self._revalued(lambda table: table.with_prior(weight, self.ties), sensors)
+
+    def with_default_prior(self, weight: float = PRIOR_WEIGHT) -> Model:
+        """As `with_prior`, for only the tables and sensors that have no prior of their own."""
+        sensors = {n: e if e.has_prior else e.with_prior(weight) for n, e in self.sensors.items()}
+        return self._revalued(lambda t: t if t.prior else t.with_prior(weight, self.ties), sensors)
 
     def expect(self, steps: TableSteps) -> tuple[TableCounts, float]:
         """The E-step for one sequence: its expected counts and its log-likelihood."""
-        return expected_counts(self.operator, self.steps(steps))
+        return expected_counts(self.operator.summing, self.steps(steps))
 
     def table_counts(self, counts: TableCounts) -> dict[Table, Floats]:
         """The expected count of each stored entry of each table, and of `start`."""
@@ -238,7 +288,8 @@ class Model(Definition):
         by_table = self.table_counts(counts)
         learned = {name: self.sensors[name].maximize(seen) for name, seen in counts.sensors.items()}
         sensors = {**self.sensors, **learned}
-        return self._revalued(lambda table: table.maximize(by_table[table]), sensors)
+        tied = pooled(by_table)
+        return self._revalued(lambda table: table.maximize(by_table[table], tied), sensors)
 
     def _revalued(self, change: Callable[[Table], Table], sensors: Mapping[str, Emission]) -> Model:
         """A model of the same shape, which need not be unfolded and wired again."""
@@ -251,5 +302,15 @@ class Model(Definition):
         return model
 
     def save(self, path: str | Path) -> None:
-        """Write a model file, which `load_model` opens. Priors are not kept."""
-        save_definition(path, self)
+        """Write a file that `load_model` opens: YAML if its name ends so, else a model file."""
+        if Path(path).suffix.lower() in (".yaml", ".yml"):
+            from hpomdp_localizer.tables.written.writing import save_document
+
+            save_document(path, self)
+        else:
+            save_definition(path, self)
+
+
+def _is_one_table(array: np.ndarray) -> bool:
+    """Whether an array is steps, or steps by channels, and not an array of sequences."""
+    return array.ndim < 3 and (array.dtype != object or any(map(np.isscalar, array.flat)))

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from hpomdp_localizer.arrays import Floats, Ints
-from hpomdp_localizer.errors import HpomdpError
+from hpomdp_localizer.inference.filtering import Filter
 from hpomdp_localizer.tables.definition import Definition
-from hpomdp_localizer.tables.evidence import WHOLE_MODEL, Action, Encoder
-from hpomdp_localizer.tables.network import RESTART, RISE, Network
-from hpomdp_localizer.tables.results import Sample
-from hpomdp_localizer.tables.steps import NO_MOVE
+from hpomdp_localizer.tables.evidence import Action, Encoder
+from hpomdp_localizer.tables.network import RISE, Network
+from hpomdp_localizer.tables.results import Beliefs, Sample, finish_flags
+from hpomdp_localizer.tables.steps import NO_MOVE, TableSteps
 
 
 def draw(
@@ -24,11 +24,10 @@ def draw(
     length: int,
     actions: Sequence[Action] | None,
     controller: Callable[[Any], Action] | None,
+    sees_belief: bool,
     rng: np.random.Generator,
 ) -> Sample:
     """See `Model.sample`."""
-    if length < 1 or not (actions is None or controller is None):
-        raise HpomdpError("a sample needs one step or more, and actions or a controller, not both")
     if actions is None:
         taken = rng.integers(len(model.actions) or 1, size=length - 1).tolist()
     else:
@@ -38,22 +37,29 @@ def draw(
     leaves, crossings = np.empty(length, np.int64), np.empty(length - 1, np.int64)
     leaves[0] = rng.choice(len(start), p=start / start.sum())
     seen = []  # a controller needs each reading at once; otherwise all are drawn together
+    running = Filter(model.operator)
     for step in range(length - 1):
         if controller is not None:
             seen.append(_readings(model, leaves[step : step + 1], rng))
-            taken[step] = encoder.action(controller(_values(model, seen[-1], 0)))
+            if sees_belief:
+                last = np.array([taken[step - 1] if step else NO_MOVE])
+                block = running.advance(TableSteps(last, seen[-1]))
+                shown = Beliefs(model, 1)
+                shown.record(0, block.beliefs, np.array([running.log_likelihood]))
+            else:
+                shown = _values(model, seen[-1], 0)
+            taken[step] = encoder.action(controller(shown))
         leaves[step + 1], crossings[step] = walker.move(int(leaves[step]), taken[step])
     seen.append(_readings(model, leaves[len(seen) :], rng))
 
     readings = {name: np.concatenate([part[name] for part in seen]) for name in model.sensors}
     names = (*model.actions, None)
-    levels = enumerate((WHOLE_MODEL, *model.levels), RESTART)
     return Sample(
         _values(model, readings, slice(None)),
         [names[action] for action in taken] if model.actions else None,
         [model.states[leaf] for leaf in leaves.tolist()],
         leaves,
-        {level: crossings <= stage for stage, level in levels},
+        finish_flags(model, crossings),
     )
 
 

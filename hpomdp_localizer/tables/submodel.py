@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+import itertools
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -16,6 +17,12 @@ from hpomdp_localizer.tables.table import CERTAIN, Table, exit_table
 MAX_DEPTH = 32
 MAX_STATES = 2_000_000
 UNSET = Table.from_dense([1.0])  # stands for a default that depends on the number of states
+
+
+def fresh_name(name: str, taken: Container[str]) -> str:
+    """`name` if it is free, and else the first of `name.2`, `name.3`, ... that is."""
+    numbered = (f"{name}.{number}" for number in itertools.count(2))
+    return next(new for new in itertools.chain([name], numbered) if new not in taken)
 
 
 class Door(NamedTuple):

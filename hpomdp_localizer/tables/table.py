@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -40,11 +41,26 @@ class Dirichlet:
 
 
 @dataclass(frozen=True, eq=False)
+class Tie:
+    """One probability that many rows share, such as the chance that a move succeeds."""
+
+    name: str
+
+
+class TiedRows(NamedTuple):
+    """Rows of two entries, which have a `Tie`'s probability and its complement."""
+
+    tie: Tie
+    entries: Ints  # (rows, 2) the positions of those entries, in that order
+
+
+@dataclass(frozen=True, eq=False)
 class Table:
     """Distributions over the last axis of `shape`.
 
     What is not stored is a structural zero, which learning keeps. To tie parameters, use the same
-    `Table` object in several places: it is stored once and learned once.
+    `Table` object in several places: it is stored once and learned once. To tie rows, within a
+    table or across tables, name one `Tie` in `tied`.
     """
 
     shape: tuple[int, ...]
@@ -53,6 +69,7 @@ class Table:
     probabilities: Floats  # (entries,)
     fixed: bool = False  # learning leaves it alone
     prior: Prior | None = None
+    tied: tuple[TiedRows, ...] = ()
 
     def __post_init__(self) -> None:
         rows, columns = self.rows, self.columns
@@ -66,6 +83,10 @@ class Table:
         worst = int(np.abs(sums - 1).argmax())
         if abs(sums[worst] - 1) > SUM_TOLERANCE:
             raise HpomdpError(f"row {worst} of a table sums to {sums[worst]:.7g}, not 1")
+        for _, entries in self.tied:
+            first, second = rows[entries].T
+            if (first != second).any() or (np.bincount(rows)[first] != 2).any():
+                raise HpomdpError("a tied row must have two entries")
 
     @classmethod
     def from_dense(cls, array: ArrayLike, fixed: bool = False, prior: Prior | None = None) -> Table:
@@ -87,8 +108,9 @@ class Table:
 
     @property
     def n_parameters(self) -> int:
-        """How many numbers learning is free to choose."""
-        return 0 if self.fixed else len(self.rows) - self.n_rows
+        """How many numbers learning is free to choose, other than those of ties."""
+        bound = self.n_rows + sum(len(rows.entries) for rows in self.tied)
+        return 0 if self.fixed else len(self.rows) - bound
 
     @property
     def log_prior(self) -> float:
@@ -110,16 +132,26 @@ class Table:
         sums = self.row_sums(values)[self.rows]
         return np.divide(values, sums, out=self.probabilities.copy(), where=sums > 0)
 
-    def maximize(self, counts: Floats) -> Table:
-        """The M-step, from the expected count of each entry."""
-        if not self.n_parameters:
+    def maximize(self, counts: Floats, ties: Mapping[Tie, Floats] | None = None) -> Table:
+        """The M-step, from the expected count of each entry and the `pooled` ones of the ties."""
+        if self.fixed or len(self.rows) == self.n_rows:
             return self
         best = self.normalized(counts) if self.prior is None else self.prior.maximize(self, counts)
+        ties = pooled({self: counts}) if ties is None else ties
+        for tie, entries in self.tied:
+            total = ties[tie].sum()
+            best[entries] = ties[tie] / total if total else self.probabilities[entries]
         return replace(self, probabilities=best)
 
-    def with_prior(self, weight: float) -> Table:
-        """The same, with the present values counting for `weight` visits to each row."""
-        return replace(self, prior=Dirichlet(weight * self.probabilities) if weight else None)
+    def with_prior(self, weight: float, ties: Mapping[Tie, int] | None = None) -> Table:
+        """The same, with the present values counting for `weight` visits to each row.
+
+        The rows of a tie, of which `ties` has the number in all tables, share those visits.
+        """
+        pseudo_counts = weight * self.probabilities
+        for tie, entries in self.tied:
+            pseudo_counts[entries] /= (ties or {}).get(tie, len(entries))
+        return replace(self, prior=Dirichlet(pseudo_counts) if weight else None)
 
     def keeping(self, kept: Mask) -> Table:
         """The table of only the entries `kept`, scaled up to make good the rest."""
@@ -128,7 +160,24 @@ class Table:
         if isinstance(prior, Dirichlet):
             prior = Dirichlet(prior.pseudo_counts[kept])
         rows, columns = self.rows[kept], self.columns[kept]
-        return Table(self.shape, rows, columns, probabilities, self.fixed, prior)
+        tied = self.tied_at(np.where(kept, kept.cumsum() - 1, -1))
+        return Table(self.shape, rows, columns, probabilities, self.fixed, prior, tied)
+
+    def tied_at(self, positions: Ints) -> tuple[TiedRows, ...]:
+        """`tied`, with each entry at a new position. A row is set free if one of those is -1."""
+        moved = ((tie, positions[entries]) for tie, entries in self.tied)
+        whole = (TiedRows(tie, entries[entries.min(axis=1) >= 0]) for tie, entries in moved)
+        return tuple(rows for rows in whole if len(rows.entries))
+
+
+def pooled(counts: Mapping[Table, Floats]) -> dict[Tie, Floats]:
+    """(2,) the counts for and against each tie, over all tables that learn, with their priors'."""
+    totals: dict[Tie, Floats] = {}
+    for table, own in counts.items():
+        for tie, entries in () if table.fixed else table.tied:
+            imagined = table.prior.pseudo_counts if isinstance(table.prior, Dirichlet) else 0.0
+            totals[tie] = totals.get(tie, 0.0) + (own + imagined)[entries].sum(axis=0)
+    return totals
 
 
 CERTAIN = Table.from_dense([1.0])

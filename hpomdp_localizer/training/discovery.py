@@ -123,7 +123,7 @@ def _from_nothing(
         states=_covering(poses) if states is None else states, places=places, **options
     )
     model = discovery.train(data, discovery.find_states(_with_poses(data, poses)))
-    model = _laid_out(model, path_of(model, data.steps).leaves, poses)
+    model = _laid_out(model, path_of(model, data).leaves, poses)
     return replace(model, start=Table.uniform(model.n_states), robot=ROBOT)
 
 

@@ -115,9 +115,12 @@ def test_an_impossible_sequence_is_named():
         model.fit([model.steps("ab", ["right"]), model.steps("ae", ["right"])])
 
 
-def test_one_array_is_not_taken_for_many_sequences_of_one_step():
-    with pytest.raises(HpomdpError, match="a list of sequences"):
-        Model.flat([[1.0]], Gaussian([[0.0]], [[1.0]])).fit(np.zeros((50, 1)))
+def test_one_array_is_one_sequence_and_its_rows_as_a_list_are_refused():
+    model = Model.flat(np.full((2, 2), 0.5), Gaussian([[0.0], [5.0]], np.ones((2, 1))))
+    readings = np.repeat([[0.0], [5.0]], 25, axis=0)
+    assert model.fit(readings).history == model.fit([readings]).history
+    with pytest.raises(HpomdpError, match="50 sequences of one step each"):
+        model.fit(readings.tolist())
 
 
 def test_another_process_would_count_the_same():
