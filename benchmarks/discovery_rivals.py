@@ -24,7 +24,7 @@ CONVERGED = 1e-3  # nats a step, as for the last Baum-Welch of `discover`
 def bic(model, data):
     """The exact log-likelihood, less the charge for the arcs that the likeliest path uses."""
     penalty = bic_penalty(model, data, path_of(model, data).leaves)
-    return sum(map(model.log_likelihood, data.steps)) - penalty
+    return model.log_likelihood(data.steps) - penalty
 
 
 def trained(data, moves, sensor):
@@ -81,7 +81,7 @@ def ml_sss(data, rng):
     model = model_of(data, np.zeros(len(data), int))
     for size in count(1):
         yield model
-        posteriors = np.vstack([model.smooth(steps).leaves for steps in data.steps])
+        posteriors = model.smooth(data.steps).leaves
         path = posteriors.argmax(axis=1)
         splits = [contextual(model, data, s, posteriors[:, s], rng) for s in range(size)]
         owners = [(s, steps) for s, steps in enumerate(steps_by_state(path)) if len(steps) > 1]

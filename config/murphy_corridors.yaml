@@ -10,6 +10,9 @@ actions: [left, right]
 sensors:
   symbol: {symbols: [a, b, c, d, e]}
 
+# Section 4.3.1: every move within a corridor has this one chance, which is learned from them all.
+parameters: {success: 0.9}
+
 states:
   corridor_1: {model: three_cells, pose: [0, 0]}
   corridor_2: {model: two_cells, pose: [3, 0]}
@@ -41,8 +44,8 @@ models:
       right: {3: 0.9}
       left: {1: 0.9}
     horizontal:  # section 4.3.1
-      right: {1: {1: 0.1, 2: 0.9}, 2: {2: 0.1, 3: 0.9}}
-      left: {2: {1: 0.9, 2: 0.1}, 3: {2: 0.9, 3: 0.1}}
+      right: {1: {1: 1 - success, 2: success}, 2: {2: 1 - success, 3: success}}
+      left: {2: {1: success, 2: 1 - success}, 3: {2: success, 3: 1 - success}}
 
   two_cells:
     states:
@@ -53,5 +56,5 @@ models:
       right: {2: 0.9}
       left: {1: 0.9}
     horizontal:
-      right: {1: {1: 0.1, 2: 0.9}}
-      left: {2: {1: 0.9, 2: 0.1}}
+      right: {1: {1: 1 - success, 2: success}}
+      left: {2: {1: success, 2: 1 - success}}

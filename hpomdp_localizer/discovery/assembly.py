@@ -97,8 +97,8 @@ class _Builder:
                 yield Link(paths[source].removeprefix(prefix), names, table, action)
 
 
-def placed(model: Model, poses: Floats, spreads: Floats, elevations: Floats | None = None) -> Model:
-    """The model with (leaves, 3) poses and (leaves,) spreads and elevations, in metres."""
+def placed(model: Model, poses: Floats, spreads: Floats) -> Model:
+    """The model with (leaves, 3) poses and (leaves,) spreads, in metres."""
 
     def place(part: SubModel, first: int) -> SubModel:
         sizes = np.array(
@@ -111,7 +111,6 @@ def placed(model: Model, poses: Floats, spreads: Floats, elevations: Floats | No
             children={s: place(child, firsts[part.index[s]]) for s, child in part.children.items()},
             poses=np.where(is_leaf[:, None], poses[firsts], np.nan),
             spreads=np.where(is_leaf, spreads[firsts], np.nan),
-            elevations=None if elevations is None else np.where(is_leaf, elevations[firsts], 0.0),
         )
 
     return replace(model, root=place(model.root, 0))

@@ -10,6 +10,7 @@ from hpomdp_localizer.errors import HpomdpError
 _TAILS = (0.01, 0.99)
 _WILD = 3.0  # times the range between the tails, beyond them
 _SAME = 1e-9  # of a channel's range: values as close differ only by floating point's rounding
+_RARE = 0.002  # of the readings
 _LEAST_RANGE = 1e-100  # squares of much less are not numbers
 
 
@@ -38,18 +39,19 @@ def moments(readings: Floats) -> tuple[Floats, Floats]:
 def resolution(readings: Floats) -> Floats:
     """(channels,) the step to which each is rounded. It is negligible for one that is not.
 
-    It is the lower quartile of the gaps between neighbouring values. A gap counts as often as the
-    rarer of its two values occurs, so that a few readings off the grid do not hide the step.
+    It is the lower quartile of the gaps between neighbouring values, each counted as often as the
+    rarer of its two occurs. The very rarest values are left out, as they may lie off the grid.
     """
     steps = np.zeros(readings.shape[1])
     for number, channel in enumerate(readings.T):
         given = np.sort(channel[~np.isnan(channel)])
-        if len(given) and given[-1] > given[0]:
-            gaps = np.diff(given)
-            rises = np.flatnonzero(gaps > _SAME * (given[-1] - given[0]))
-            counts = np.diff(np.r_[-1, rises, len(given) - 1])
-            weighted = np.repeat(gaps[rises], np.minimum(counts[:-1], counts[1:]))
-            steps[number] = np.quantile(weighted, 0.25, method="lower")
+        if len(given):
+            firsts = np.flatnonzero(np.diff(given, prepend=-np.inf) > _SAME * np.ptp(given))
+            counts = np.diff(firsts, append=len(given))
+            common = counts >= np.quantile(np.repeat(counts, counts), _RARE, method="lower")
+            values, counts = given[firsts[common]], counts[common]
+            gaps = np.repeat(np.diff(values), np.minimum(counts[:-1], counts[1:]))
+            steps[number] = np.quantile(gaps, 0.25, method="lower") if len(gaps) else 0.0
     return steps
 
 

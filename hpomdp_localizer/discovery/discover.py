@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -91,24 +91,26 @@ class Discovery:
             return self.train(data, self.find_states(data))
         if self.states is not None:
             raise HpomdpError("BIC decides how far a given model is split: leave out the size")
-        refinement = Refinement(initial, data, self._new_rng())
-        path = self.find_states(data, refinement.path)
-        return self._finished(refinement.model(path), data)
+        refinement = Refinement(data, self.method == "stacs", self._new_rng())
+        model = self._last(refinement.stages(initial)).model
+        return entropic.prune(model, [data.steps]) if self.prune else model
 
-    def find_states(self, data: Sequences, start: Ints | None = None) -> Ints:
-        """(steps,) the state of each step. States of a path to `start` from are only split."""
+    def find_states(self, data: Sequences) -> Ints:
+        """(steps,) the state of each step."""
         if (self.states or 1) > len(data):
             raise HpomdpError(f"{self.states} states need as many steps, and there are {len(data)}")
         soft = self.method == "stacs"
-        path = np.zeros(len(data), int) if start is None else start
         search = Search(without_redundant_channels(data), soft, self.states, self._new_rng())
+        return renumbered(self._last(search.stages(np.zeros(len(data), int))).path)
+
+    def _last(self, stages: Iterator[Stage]) -> Stage:
         hidden = None if self.progress else True  # None: hidden unless on a terminal
         with tqdm(total=self.states, unit=" states", leave=False, disable=hidden) as bar:
-            for stage in search.stages(path, merge=start is None):
+            for stage in stages:
                 bar.update(stage.model.n_states - bar.n)
                 if self.on_stage:
                     self.on_stage(stage)
-        return renumbered(stage.path)
+        return stage
 
     def train(self, data: Sequences, path: Ints) -> Model:
         """The model with the states of `path`, flat or in places, trained by Baum-Welch."""

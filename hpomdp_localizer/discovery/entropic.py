@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from hpomdp_localizer.tables.table import Table
 
 _TOLERANCE = 1e-10
 _MAX_ITERATIONS = 100
+_PRIOR_VISITS = 1.0  # what the given values count for, where no entropic prior applies
 _EXTINCT = 0.5  # expected uses, over all the data: below this, the likeliest paths do without
 
 
@@ -63,18 +64,34 @@ def _maximize_bound(table: Table, counts: Floats, estimate: Floats) -> Floats:
 def prune(model: Model, sequences: Collection[Any]) -> Model:
     """Learn under the entropic prior, and remove the arcs that it drives out, until none goes.
 
-    Horizontal arcs, exits, entries, doors and links are all pruned. `sequences` come from
-    `model.steps`. Rows that the data do not reach, and fixed tables, keep every arc.
+    Horizontal arcs, exits, entries, doors and links are all pruned. Rows that the data do not
+    reach, and tables that are fixed or have tied rows, keep every arc. Whatever was possible stays
+    so: the start and the sensors learn under priors, and a lost arc's part is played by being
+    carried off, at least once in as many steps as the data have.
     """
-    model = replace(model, root=model.root.map_tables(lambda t: replace(t, prior=Entropic())))
+    steps, given = model.batches(sequences), model
+    model = model.with_default_prior(_PRIOR_VISITS)
+    model = _with_tables(model, lambda t: t if t.fixed or t.tied else replace(t, prior=Entropic()))
     while True:
-        for iteration in iterate(model, sequences):
+        for iteration in iterate(model, steps):
             model = iteration.model
         counts = model.table_counts(iteration.counts)
         trimmed = {table: _trimmed(table, counts[table]) for table in _tables(model)}
         if all(new is old for old, new in trimmed.items()):
-            return replace(model, root=model.root.map_tables(lambda t: replace(t, prior=None)))
-        model = replace(model, root=model.root.map_tables(trimmed.__getitem__))
+            break
+        model = _with_tables(model, trimmed.__getitem__)
+    model = _with_tables(model, lambda table: replace(table, prior=None))
+    if _n_arcs(model) == _n_arcs(given):
+        return model
+    return replace(model, carried_off=max(model.carried_off, 1 / (1 + sum(map(len, steps)))))
+
+
+def _with_tables(model: Model, change: Callable[[Table], Table]) -> Model:
+    return replace(model, root=model.root.map_tables(change))
+
+
+def _n_arcs(model: Model) -> int:
+    return sum(np.count_nonzero(table.probabilities) for table in model.tables)
 
 
 def _tables(model: Model) -> set[Table]:
@@ -82,10 +99,12 @@ def _tables(model: Model) -> set[Table]:
 
 
 def _trimmed(table: Table, counts: Floats) -> Table:
+    if not isinstance(table.prior, Entropic):
+        return table
     # The threshold is for a row's weakest arcs together: many faint ones may share a real use.
     order = np.lexsort((counts, table.rows))
     totals = table.row_sums(counts)
     running = counts[order].cumsum() - (totals.cumsum() - totals)[table.rows]
     extinct = np.empty(len(counts), bool)
     extinct[order] = (running < _EXTINCT) & (totals[table.rows] > 2 * _EXTINCT)
-    return table.keeping(~extinct) if extinct.any() and not table.fixed else table
+    return table.keeping(~extinct) if extinct.any() else table

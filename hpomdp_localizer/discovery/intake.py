@@ -21,8 +21,8 @@ from hpomdp_localizer.tables.model import Model
 EMISSIONS = (*FORMS, "categorical")
 VARIANCE_FLOOR = 1e-3  # of each channel's variance
 # The least deviation, in steps of a rounded channel. From here up, a Gaussian's densities at the
-# steps sum to the same within 1.5% wherever its mean lies, so sitting on one value gains nothing.
-_NARROWEST = 0.5
+# steps sum to the same within 0.2% wherever its mean lies, so sitting on one value gains nothing.
+_NARROWEST = 0.6
 PRIOR_READINGS = 0.1  # each density also sees this much of a reading like the data as a whole
 MAX_CHANNELS = {"diagonal": 2_000, "full": 200, "tied": 200}
 MAX_SYMBOLS = 1_000

@@ -45,14 +45,14 @@ def separate_look_alikes(
     while True:
         visited = places[path] + len(places) * copies
         states = renumbered(path + len(places) * copies)
-        splits = [_best_split(data, states, visited == place, rng) for place in np.unique(visited)]
+        splits = [best_split(data, states, visited == place, rng) for place in np.unique(visited)]
         gain, moved = max(splits, key=lambda split: split[0])
         if gain <= 0:
             return copies
         copies[moved] = copies[places[path] == places[path[moved[0]]]].max() + 1
 
 
-def _best_split(
+def best_split(
     data: Sequences, path: Ints, inside: Mask, rng: np.random.Generator
 ) -> tuple[float, Ints]:
     """The gain in BIC, and the steps that go to the new copy. Each visit is one owned step."""

@@ -28,10 +28,10 @@ _SETTLED = 0.02  # of BIC's penalty for a state: training ends when an iteration
 
 
 class Stage(NamedTuple):
-    """A trained flat model on the way, with its most likely path."""
+    """A trained model on the way, with its most likely path."""
 
     model: Model
-    path: Ints  # uses every state
+    path: Ints  # in a flat search, it uses every state
     bic: float  # higher is better; for V-STACS, from the likelihood of `path`
 
 
@@ -42,7 +42,7 @@ class Search:
         self._data, self._soft, self._states = data, soft, states
         self._splitter = Splitter(data, soft, rng)
 
-    def stages(self, path: Ints, merge: bool = True) -> Iterator[Stage]:
+    def stages(self, path: Ints) -> Iterator[Stage]:
         """Yield the model of `path` and then each that replaces it. The last is the result."""
         stage: Stage | None = self._trained(path)
         while stage is not None:
@@ -52,17 +52,17 @@ class Search:
                 stage = self._trained(changed(stage.path, batch)) if batch else None
             else:
                 needed = stage.bic + _MARGIN
-                stage = next((s for s in self._candidates(stage, merge) if s.bic > needed), None)
+                stage = next((s for s in self._candidates(stage) if s.bic > needed), None)
 
-    def _candidates(self, stage: Stage, merge: bool) -> Iterator[Stage]:
+    def _candidates(self, stage: Stage) -> Iterator[Stage]:
         """Models that may be better than `stage`, the most promising first."""
         splits = self._splits(stage)
         batch = [split for split in self._batch(stage, splits) if split.gain > 0]
         if len(batch) > 1:
             yield self._trained(changed(stage.path, batch))
         yield from self._singly(stage, splits)
-        if merge:  # later splits can make a state needless
-            yield from self._singly(stage, ranked_merges(stage.model, self._data, stage.path))
+        # Later splits can make a state needless.
+        yield from self._singly(stage, ranked_merges(stage.model, self._data, stage.path))
         for _ in range(_LOOK_AHEAD):  # a split may pay only by making another possible
             ahead = next(self._singly(stage, self._splits(stage)), None)
             if ahead is None:

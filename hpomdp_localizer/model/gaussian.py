@@ -52,6 +52,7 @@ class Gaussian:
     floor: Floats | float | None = None  # (channels,) the least variance
     fixed: Mask | bool = False  # (densities,) or one for all
     prior: GaussianPrior | None = None
+    names: tuple[str, ...] = ()  # of the channels, by which a table's columns are matched to them
 
     def __post_init__(self) -> None:
         means, covariances = np.asarray(self.means, float), np.asarray(self.covariances, float)
@@ -60,6 +61,9 @@ class Gaussian:
         floor = np.broadcast_to(np.asarray(floor, float), means.shape[1])
         if not (floor > 0).all():
             raise HpomdpError("variances and their floor must be positive")
+        if self.names and not len(set(self.names)) == len(self.names) == means.shape[1]:
+            raise HpomdpError(f"the {means.shape[1]} channels need a different name each, or none")
+        object.__setattr__(self, "names", tuple(self.names))
         object.__setattr__(self, "means", means)
         object.__setattr__(self, "floor", floor)
         object.__setattr__(self, "covariances", _floored(covariances, floor, self.form))
@@ -256,7 +260,8 @@ class Gaussian:
         if prior is not None:
             prior = GaussianPrior(prior.weight, prior.means[densities], prior.covariances[matrices])
         means, fixed = self.means[densities], ~self._free[densities]
-        return Gaussian(means, self.covariances[matrices], self.form, self.floor, fixed, prior)
+        covariances = self.covariances[matrices]
+        return replace(self, means=means, covariances=covariances, fixed=fixed, prior=prior)
 
     def mixture(self, weights: Floats) -> Moments:
         centred = self.means - self._centre

@@ -20,6 +20,7 @@ from hpomdp_localizer.tables.kernels import (
     add_logs,
     best_leaf,
     inlined,
+    is_last,
     kernel,
     predict_without_moving,
     pull_without_moving,
@@ -114,7 +115,7 @@ def _forward(
         total, peak = weigh(nodes, step, size, looks, likelihoods, row), peaks[row]
         if total < SURPRISE:
             total, peak = weigh_in_logs(nodes, step, looks, logs, row)
-        due = by_step or step + uint64(1) == uint64(len(actions))
+        due = by_step or is_last(actions, step)
         pending = record(log_evidence, step, pending, total, peak, due)
         rescale(nodes, step + uint64(1), size, 1 / total)
 
@@ -190,7 +191,7 @@ def _viterbi(
                 for arc in range(first, end):
                     score = nodes[step, sources[arc]] + weights[arc]
                     nodes[step, targets[arc]] = max(nodes[step, targets[arc]], score)
-        last = step + uint64(1) == uint64(len(actions))
+        last = is_last(actions, step)
         log_evidence[step] = add_logs(nodes, step, size, looks, logs, uint64(rows[step]), last)
 
 

@@ -119,7 +119,7 @@ def _joined_gaussians(parts: Sequence[Gaussian]) -> Gaussian:
         covariances = np.vstack([one.covariances for one in parts])
     elif form == "full" or any((one.covariances != covariances).any() for one in parts):
         form, covariances = "full", np.vstack([one.matrices for one in parts])
-    return Gaussian(means, covariances, form, floor, _fixed(parts))
+    return Gaussian(means, covariances, form, floor, _fixed(parts), names=parts[0].names)
 
 
 def _fixed(emissions: Sequence[Categorical] | Sequence[Gaussian]) -> np.ndarray:

@@ -57,6 +57,13 @@ def exponentiate(values: Floats) -> None:
 
 
 @inlined
+def is_last(actions: Ints, step: uint64) -> bool:
+    """Whether `step` ends its sequence, or the steps at hand."""
+    after = step + uint64(1)
+    return after == uint64(len(actions)) or actions[after] == BEGIN
+
+
+@inlined
 def predict_without_moving(
     nodes: Floats, step: uint64, size: uint64, action: int, start: Floats
 ) -> None:

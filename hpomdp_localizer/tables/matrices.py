@@ -19,6 +19,7 @@ from hpomdp_localizer.tables.kernels import (
     add_logs,
     best_leaf,
     inlined,
+    is_last,
     kernel,
     predict_without_moving,
     pull_without_moving,
@@ -150,7 +151,7 @@ def _forward(
         total, peak = weigh(nodes, step, size, looks, likelihoods, row), peaks[row]
         if total < SURPRISE:
             total, peak = weigh_in_logs(nodes, step, looks, logs, row)
-        due = by_step or step + uint64(1) == uint64(len(actions))
+        due = by_step or is_last(actions, step)
         pending = record(log_evidence, step, pending, total, peak, due)
         scale = 1 / total
     rescale(nodes, uint64(len(actions)), size, scale)
@@ -220,7 +221,7 @@ def _viterbi(
                     one = max(from_a + moves[action, a, new], from_b + moves[action, b, new])
                     other = max(from_c + moves[action, c, new], from_d + moves[action, d, new])
                     nodes[step, size + new] = max(nodes[step, size + new], max(one, other))
-        last = step + uint64(1) == uint64(len(actions))
+        last = is_last(actions, step)
         log_evidence[step] = add_logs(nodes, step, size, looks, logs, uint64(rows[step]), last)
 
 

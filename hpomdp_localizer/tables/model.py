@@ -117,7 +117,7 @@ class Model(Definition):
     ) -> Floats:
         """(sequences,) the log-likelihood of each of the sequences that `lengths` marks."""
         steps = self.steps(observations, actions, **evidence)
-        blocks = Filter(self.operator).run(steps, self.operator.chunk_size)
+        blocks = Filter(self.operator.summing).run(steps, self.operator.chunk_size)
         return np.add.reduceat(np.concatenate([b.log_evidence for b in blocks]), steps.firsts)
 
     def filter(

@@ -116,7 +116,7 @@ class TableOperator:
 
     @cached_property
     def summing(self) -> TableOperator:
-        """The same, but faster: of a block's `log_evidence`, only the sum is right."""
+        """The same, but faster: of `log_evidence`, only each sequence's sum is right."""
         other = copy(self)
         other._by_step = False
         return other

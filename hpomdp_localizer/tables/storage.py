@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,12 @@ from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.files.archive import Archive, save_archive
 from hpomdp_localizer.model.categorical import Categorical
 from hpomdp_localizer.model.emission import Emission
-from hpomdp_localizer.model.gaussian import Gaussian
+from hpomdp_localizer.model.gaussian import Gaussian, GaussianPrior
 from hpomdp_localizer.tables.definition import Definition
 from hpomdp_localizer.tables.submodel import Door, Link, Orientation, SubModel
-from hpomdp_localizer.tables.table import Table
+from hpomdp_localizer.tables.table import Dirichlet, Table, Tie, TiedRows
+
+_log = logging.getLogger(__name__)
 
 KIND = "tables"
 _TABLES = ("horizontal", "exit", "entry")
@@ -54,8 +57,12 @@ def save_definition(path: str | Path, model: Definition) -> None:
     arrays, orientation = _Arrays(), model.orientation
     tables = {table: n for n, table in enumerate(dict.fromkeys([*model.tables, model.start]))}
     parts = {part: n for n, part in enumerate(model.root.walk())}
+    ties = {tie: n for n, tie in enumerate(model.tie_names)}
+    if not all(isinstance(table.prior, Dirichlet | None) for table in tables):
+        _log.warning("%s: a model file keeps no prior of a table but a Dirichlet one", path)
     header = {
-        "tables": [_pack_table(table, arrays) for table in tables],
+        "ties": [tie.name for tie in ties],
+        "tables": [_pack_table(table, ties, arrays) for table in tables],
         "parts": [_pack_part(part, tables, parts, arrays) for part in parts],
         "sensors": {name: _pack_sensor(sensor, arrays) for name, sensor in model.sensors.items()},
         "actions": model.actions,
@@ -71,7 +78,8 @@ def save_definition(path: str | Path, model: Definition) -> None:
 def unpack_definition(archive: Archive) -> dict[str, Any]:
     """The fields of the model in `archive`. If it is damaged, any error may be raised."""
     header = archive.header
-    tables = [_unpack_table(table, archive) for table in header["tables"]]
+    ties = [Tie(str(name)) for name in header.get("ties", [])]
+    tables = [_unpack_table(table, ties, archive) for table in header["tables"]]
     parts: list[SubModel] = []
     for part in header["parts"]:
         parts.append(_unpack_part(part, tables, parts, archive))
@@ -88,14 +96,21 @@ def unpack_definition(archive: Archive) -> dict[str, Any]:
     }
 
 
-def _pack_table(table: Table, arrays: _Arrays) -> dict[str, Any]:
+def _pack_table(table: Table, ties: dict[Tie, int], arrays: _Arrays) -> dict[str, Any]:
     entries = [arrays.put(values) for values in (table.rows, table.columns, table.probabilities)]
-    return {"shape": list(map(int, table.shape)), "entries": entries, "fixed": table.fixed}
+    packed = {"shape": list(map(int, table.shape)), "entries": entries, "fixed": table.fixed}
+    if isinstance(table.prior, Dirichlet):
+        packed["prior"] = arrays.put(table.prior.pseudo_counts)
+    if table.tied:
+        packed["tied"] = [[ties[tie], arrays.put(positions)] for tie, positions in table.tied]
+    return packed
 
 
-def _unpack_table(packed: dict[str, Any], archive: Archive) -> Table:
+def _unpack_table(packed: dict[str, Any], ties: list[Tie], archive: Archive) -> Table:
     rows, columns, probabilities = (_get(archive, values) for values in packed["entries"])
-    return Table(tuple(packed["shape"]), rows, columns, probabilities, packed["fixed"])
+    prior = Dirichlet(_get(archive, packed["prior"])) if "prior" in packed else None
+    tied = tuple(TiedRows(ties[n], _get(archive, at)) for n, at in packed.get("tied", []))
+    return Table(tuple(packed["shape"]), rows, columns, probabilities, packed["fixed"], prior, tied)
 
 
 def _pack_record(record: Any, key: str, tables: dict[Table, int]) -> dict[str, Any]:
@@ -140,9 +155,12 @@ def _unpack_part(
 def _pack_sensor(sensor: Emission, arrays: _Arrays) -> dict[str, Any]:
     if isinstance(sensor, Categorical):
         packed: dict[str, Any] = {"symbols": sensor.symbols}
-        names = ["fixed", "probabilities"]
+        names = ["fixed", "probabilities", "pseudo_counts"]
     elif isinstance(sensor, Gaussian):
-        packed, names = {"form": sensor.form}, ["fixed", "means", "covariances", "floor"]
+        packed = {"form": sensor.form, "names": sensor.names}
+        names = ["fixed", "means", "covariances", "floor"]
+        if sensor.prior is not None:
+            packed["prior"] = [float(sensor.prior.weight), *map(arrays.put, sensor.prior[1:])]
     else:
         raise HpomdpError(f"a model file cannot hold a {type(sensor).__name__}")
     return packed | {"arrays": {name: arrays.put(getattr(sensor, name)) for name in names}}
@@ -153,4 +171,7 @@ def _unpack_sensor(packed: dict[str, Any], archive: Archive) -> Emission:
     fields["fixed"] = fields["fixed"].astype(bool)
     if "symbols" in packed:
         return Categorical(packed["symbols"], **fields)
-    return Gaussian(form=packed["form"], **fields)
+    if "prior" in packed:
+        weight, *moments = packed["prior"]
+        fields["prior"] = GaussianPrior(weight, *(_get(archive, values) for values in moments))
+    return Gaussian(form=packed["form"], names=packed.get("names", ()), **fields)

@@ -36,6 +36,19 @@ def test_noise_is_one_state(method):
         assert discover([noise], method=method).n_states == 1
 
 
+@pytest.mark.parametrize("deviation", [0.3, 0.5, 1, 2])
+def test_rounded_noise_is_one_state(deviation):
+    for seed in range(4):
+        noise = np.random.default_rng(seed).normal(seed / 6, deviation, (2000, 1 + seed % 2))
+        rounded = 0.1 * noise.round()
+        rounded[5] = rounded.mean()  # as a gap is often filled
+        assert discover(rounded).n_states == 1
+
+
+def test_levels_one_step_apart_are_still_two_states():
+    assert discover(np.tile(np.repeat([3.0, 4.0], 25), 8)).n_states == 2
+
+
 @both_methods
 @pytest.mark.parametrize("states", [1, 3, 25])
 def test_a_given_size_is_met(method, states):

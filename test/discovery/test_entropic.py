@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
+from support.random_models import random_model
+from support.written import shipped_model
 
 from hpomdp_localizer import Model
 from hpomdp_localizer.discovery.entropic import Entropic, prune
@@ -46,3 +48,11 @@ def test_horizontal_and_vertical_arcs_that_the_data_do_not_use_are_pruned():
     assert np.array_equal(hall.horizontal.dense()[0] > 0, onwards > 0)
     assert hall.entry.columns.tolist() == [0]
     assert len(hall.exit.columns) == 4
+
+
+@pytest.mark.parametrize("steps", [30, 500])
+@pytest.mark.parametrize("name", ["murphy_four_corridors", "murphy_corridors", None])
+def test_fresh_drives_stay_possible_after_pruning(name, steps):
+    model = shipped_model(name) if name else random_model(0, 3)
+    pruned = prune(model, [model.sample(steps, seed=0)])
+    assert all(np.isfinite(pruned.log_likelihood(model.sample(99, seed=s))) for s in range(1, 21))

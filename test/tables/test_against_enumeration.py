@@ -3,6 +3,7 @@ import pytest
 from support import unrolled
 from support.random_models import ACTIONS, random_model
 
+from hpomdp_localizer.learning.em import expect_all
 from hpomdp_localizer.tables import operator
 
 CASES = [(seed, depth, 1, 0.0) for depth in (1, 2, 3, 4) for seed in range(5)]
@@ -72,6 +73,8 @@ def test_the_most_likely_path_equals_enumeration(case):
     found = case.model.most_likely_path(case.seen, case.actions)
     assert found.log_probability == pytest.approx(np.log(best.probability))
     assert tuple(found.leaves) == best.leaves
+    for depth, level in enumerate(("model", *case.model.levels), -1):
+        assert found.finished[level].tolist() == [crossed <= depth for crossed in best.depths]
 
 
 def test_every_level_has_its_marginals(case):
@@ -118,3 +121,26 @@ def test_prediction_and_the_flattened_matrices_equal_enumeration(case):
     assert model.predict(belief, ACTIONS).leaves == pytest.approx(wanted)
     first, second = (matrix.toarray() for matrix in model.flattened())
     assert belief @ first @ second == pytest.approx(wanted[-1])
+
+
+@pytest.mark.parametrize("block_values", [1, 2**23])
+@pytest.mark.parametrize("complete", [False, True])
+def test_sequences_end_to_end_equal_each_by_itself(case, monkeypatch, block_values, complete):
+    monkeypatch.setattr(operator, "_BLOCK_VALUES", block_values)
+    model, lengths = case.model, [7, 1, 12, 5]
+    drives = [model.sample(length, seed=length) for length in lengths]
+    seen = {s: np.concatenate([d.observations[s] for d in drives]) for s in model.sensors}
+    actions = [action for drive in drives for action in drive.actions]
+    together = model.steps(seen, actions, lengths=lengths, complete=complete)
+    apart = [model.steps(drive, complete=complete) for drive in drives]
+    scores = [model.log_likelihood(steps) for steps in apart]
+    assert model.log_likelihoods(together) == pytest.approx(scores)
+    if not np.isfinite(scores).all():
+        return
+    smoothed = np.vstack([model.smooth(steps).leaves for steps in apart])
+    assert model.smooth(together).leaves == pytest.approx(smoothed)
+    best = sum(model.most_likely_path(steps).log_probability for steps in apart)
+    assert model.most_likely_path(together).log_probability == pytest.approx(best)
+    (counts, _), (wanted, _) = model.expect(together), expect_all(model, apart)
+    assert counts.parameters == pytest.approx(wanted.parameters)
+    assert counts.start == pytest.approx(wanted.start)

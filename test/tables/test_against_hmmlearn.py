@@ -35,24 +35,27 @@ def twins(form, states, filled):
 
 
 @pytest.mark.parametrize("form", ["symbols", *FORMS])
-@pytest.mark.parametrize(("states", "filled"), [(7, 1.0), (30, 0.0)], ids=["matrices", "arcs"])
+@pytest.mark.parametrize(
+    ("states", "filled"), [(3, 1.0), (30, 1.0), (30, 0.0)], ids=["unrolled", "matrices", "arcs"]
+)
 def test_a_flat_model_equals_hmmlearn(form, states, filled):
     model, peer = twins(form, states, filled)
     assert (model.structure.network.matrix_positions is None) == (filled == 0)
-    sequences = [model.sample(length, seed=length).observations for length in (400, 250)]
-    arrays = [np.array(one, float).reshape(len(one), -1) for one in sequences]
-    arrays = [one.astype(int) for one in arrays] if form == "symbols" else arrays
+    lengths = [2400, 1, 250, *[3] * 20]
+    readings = np.concatenate([model.sample(n, seed=s).observations for s, n in enumerate(lengths)])
+    readings = readings.astype(int)[:, None] if form == "symbols" else readings
+    steps = model.steps(readings, lengths=lengths)
 
-    assert model.log_likelihood(sequences[0]) == pytest.approx(peer.score(arrays[0]))
-    assert model.smooth(sequences[0]).leaves == pytest.approx(
-        peer.predict_proba(arrays[0]), abs=1e-9
-    )
-    path, (log_probability, leaves) = model.most_likely_path(sequences[0]), peer.decode(arrays[0])
-    assert path.log_probability == pytest.approx(log_probability)
-    assert path.leaves.tolist() == leaves.tolist()
+    assert model.log_likelihood(steps) == pytest.approx(peer.score(readings, lengths), rel=1e-12)
+    posteriors = peer.predict_proba(readings, lengths)
+    assert np.abs(model.smooth(steps).leaves - posteriors).max() < 1e-9
+    path, (log_probability, leaves) = model.most_likely_path(steps), peer.decode(readings, lengths)
+    assert path.log_probability == pytest.approx(log_probability, rel=1e-12)
+    assert np.mean(path.leaves == leaves) > (0.97 if form == "symbols" else 0.9999)  # symbols tie
+    assert path.finished["state"].sum() == sum(lengths) - len(lengths)
 
-    learned = model.fit(sequences, prior=0, iterations=1).model
-    peer.fit(np.vstack(arrays), [len(one) for one in arrays])
+    learned = model.fit(readings, lengths=lengths, prior=0, iterations=1).model
+    peer.fit(readings, lengths)
     emission = learned.sensors["observation"]
     assert learned.start.dense() == pytest.approx(peer.startprob_, abs=1e-9)
     assert learned.root.horizontal.dense()[0] == pytest.approx(peer.transmat_, abs=1e-9)

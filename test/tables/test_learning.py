@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support.random_models import random_model
-from support.written import shipped_model
+from support.written import shipped_model, written
 
 from hpomdp_localizer import HpomdpError, Model
 from hpomdp_localizer.learning.em import iterate
@@ -85,7 +85,7 @@ def test_by_default_what_was_never_seen_stays_possible_and_what_was_never_visite
     model = shipped_model("murphy_corridors")
     learned = model.fit([model.steps("abc", ["right", "right"])]).model
     assert np.isfinite(learned.log_likelihood("ccbba", ["left"] * 4))
-    before, after = (one.root.children["corridor_2"].horizontal for one in (model, learned))
+    before, after = (one.root.children["corridor_2"].exit for one in (model, learned))
     assert after.dense() == pytest.approx(before.dense())
     by_likelihood = model.fit([model.steps("abc", ["right", "right"])], prior=0).model
     assert by_likelihood.log_likelihood("abc", ["right", "right"]) == pytest.approx(0)
@@ -129,3 +129,43 @@ def test_another_process_would_count_the_same():
     counts, _ = model.expect(steps)
     expect, sent = pickle.loads(pickle.dumps((model.expect, steps)))
     assert (expect(sent)[0].parameters == counts.parameters).all()
+
+
+RING = """
+orientation: true
+sensors: {walls: {percept: walls, accuracy: 0.99, fixed: true}}
+corridors: {hall: 6, wing: {length: 3, direction: north}, annex: 2}
+joins: [[hall/3, wing], [hall, annex]]
+success: %s
+"""
+
+
+def test_success_is_one_parameter_of_all_moves_crossings_and_turns(tmp_path):
+    truth, guess = (written(tmp_path, RING % success) for success in (0.7, 0.95))
+    learned = guess.fit([truth.sample(3000, seed=0)]).model
+    assert learned.parameters == {"success": pytest.approx(0.7, abs=0.03)}
+    expected = written(tmp_path, RING % learned.parameters["success"])
+    for moves, wanted in zip(learned.flattened(), expected.flattened(), strict=True):
+        assert moves.toarray() == pytest.approx(wanted.toarray())
+
+
+def test_a_tied_parameter_is_successes_over_attempts_with_one_prior():
+    model = shipped_model("murphy_corridors")
+    drives = [model.steps("aaabc", ["right"] * 4), model.steps("ed", ["left"])]
+    assert model.fit(drives, prior=0).model.parameters["success"] == pytest.approx(3 / 5)
+    assert model.fit(drives, prior=5).model.parameters["success"] == pytest.approx((3 + 4.5) / 10)
+
+
+def test_a_copy_that_shares_no_transitions_has_a_success_of_its_own(tmp_path):
+    text = "states: {a: {model: m}, b: {model: {like: m, share: %s}}}\nmodels: {m: {corridors: {c: 3}}}"
+    assert [*written(tmp_path, text % "transitions").parameters] == ["success"]
+    assert [*written(tmp_path, text % "[]").parameters] == ["success", "success.2"]
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [("{a: p, b: 0.5}", "has only `1 - p`"), ("{a: q, b: 1 - q}", "unknown parameter 'q'")],
+)
+def test_a_row_that_misuses_a_parameter_is_refused(tmp_path, row, cause):
+    with pytest.raises(HpomdpError, match=cause):
+        written(tmp_path, f"parameters: {{p: 0.5}}\nstates: [a, b]\nhorizontal: {{a: {row}}}")

@@ -8,8 +8,9 @@ from support.written import shipped_model, written
 
 from hpomdp_localizer import HpomdpError, Model
 from hpomdp_localizer.inference.filtering import Filter
+from hpomdp_localizer.model.categorical import Categorical
 from hpomdp_localizer.model.gaussian import Gaussian
-from hpomdp_localizer.tables import operator
+from hpomdp_localizer.tables import kernels, operator
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +53,9 @@ def test_a_reading_far_from_every_reachable_state_keeps_its_exact_likelihood():
         (("a",), {"within": {3: "corridor_1"}}, "step 3"),
         (("ab", ["right"]), {"finished": {"floor": {0: True}}}, "unknown level 'floor'"),
         ((None,), {"likelihoods": [[np.nan] * 5]}, "finite"),
+        (("abc", ["right"]), {"lengths": [2, 2]}, "add up to 3 steps"),
+        (("abc", []), {"lengths": [2, 1]}, "3 steps need 1 actions"),
+        ((np.array([1, 2]), ["right"]), {}, "unknown symbol '1'"),
         ((5,), {}, "a symbol for each step"),
         (("ab", "right"), {}, "a list of actions"),
         (("a",), {"within": ["corridor_1"]}, "mapping from steps"),
@@ -185,3 +189,51 @@ def test_like_floors_stay_even_until_a_difference_settles_it():
     poster = model.filter({"sign": [*signs, "poster", "none"], "walls": walls}, east)
     assert poster.probability("floor_9")[-1] > 0.8
     assert poster.headings[-1, 0] > 0.99
+
+
+def test_a_policy_sees_the_filters_belief():
+    model, shown = random_model(1, 2), []
+
+    def policy(belief):
+        shown.append(belief.leaves[0])
+        return "go" if belief.probability("a")[0] > 0.5 else "turn"
+
+    drive = model.sample(40, policy=policy, seed=0)
+    assert set(drive.actions) == {"go", "turn"}
+    assert np.array(shown) == pytest.approx(model.filter(drive).leaves[:-1])
+
+
+def test_predicted_readings_are_those_of_the_samples():
+    model, rng = random_model(1, 2), np.random.default_rng(0)
+    predicted = model.predict(model.start.dense(), ["go"])
+    ahead = [model.sample(2, ["go"], seed=rng).observations for _ in range(3000)]
+    for symbol, chance in predicted.readings("sign").items():
+        assert np.mean([s["sign"][1] == symbol for s in ahead]) == pytest.approx(
+            chance[0], abs=0.03
+        )
+    fields, (mean, covariance) = [seen["field"][1] for seen in ahead], predicted.readings("field")
+    assert np.mean(fields, axis=0) == pytest.approx(mean[0], abs=0.1)
+    assert np.cov(np.transpose(fields)) == pytest.approx(covariance[0], abs=0.2)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.array([2, 0, 7, 2]),
+        np.array([-1, 7, 0], np.int8),
+        np.array([2.0, np.nan, 0.0]),
+        np.array(["up", "7", "up"]),
+        np.array(["up", None, 2], object),
+    ],
+    ids=str,
+)
+def test_an_array_of_symbols_means_what_its_list_does(values):
+    sensor = Categorical(("7", "up", "0", "2", "-1"), np.full((1, 5), 0.2))
+    assert sensor.encode(values).tolist() == sensor.encode(values.tolist()).tolist()
+
+
+def test_the_kernels_exponential_is_exact_to_rounding():
+    values = np.r_[0, -700, -700 * np.random.default_rng(0).random(10_000) ** 3]
+    expected = np.exp(values)
+    kernels.exponentiate(values)
+    assert np.abs(values / expected - 1).max() < 1e-15

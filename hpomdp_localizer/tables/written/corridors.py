@@ -12,7 +12,7 @@ import numpy as np
 from hpomdp_localizer.arrays import Ints
 from hpomdp_localizer.files.fields import Field
 from hpomdp_localizer.tables.submodel import Door, Link, Orientation, SubModel
-from hpomdp_localizer.tables.table import Table
+from hpomdp_localizer.tables.table import Tie
 from hpomdp_localizer.tables.written.floor_plan import (
     DIRECTIONS,
     OFFSETS,
@@ -20,7 +20,16 @@ from hpomdp_localizer.tables.written.floor_plan import (
     FloorPlan,
     opposite,
 )
-from hpomdp_localizer.tables.written.rows import Controls, Row, by_name, exit_row, table_of
+from hpomdp_localizer.tables.written.rows import (
+    Controls,
+    Row,
+    Tied,
+    by_name,
+    exit_row,
+    read_chance,
+    table_of,
+    table_of_row,
+)
 from hpomdp_localizer.tables.written.sensors import Sensors
 
 SUCCESS = 0.9
@@ -50,7 +59,10 @@ class Corridors:
 
     def __init__(self, field: Field, top: Field, controls: Controls, sensors: Sensors):
         self._plan, self._sensors, self._headings = FloorPlan(field), sensors, controls.headings
-        self._success = field.get("success", top.get("success", SUCCESS).value).number(0, 1)
+        self._success = controls.parameters["success"]
+        if field is not top and "success" in field:
+            own = read_chance(field.get("success"), controls.parameters)
+            self._success = own if isinstance(own, Tied) else Tied(own, Tie("success"))
         self._size = field.get("cell_size", top.get("cell_size", 1).value).number(1e-3, 1e4)
         controls.reserve(field, sum(corridor.length for corridor in self._plan.corridors.values()))
         self._template = cache(self._make_template)
@@ -110,7 +122,7 @@ class Corridors:
                     yield Door(end.path, beyond.corridor, (beyond.name,), action=action)
 
     def _links(self) -> Iterator[Link]:
-        table = Table.from_dense([1 - self._success, self._success])
+        table = table_of_row([1 - self._success, self._success])
         for (cell, side), other in self._plan.joins.items():
             for action, heading, direction in self._controls:
                 if direction == side and self._end(cell.corridor, side) is None:

@@ -11,17 +11,24 @@ from hpomdp_localizer.files.fields import Field
 from hpomdp_localizer.model.emission import Emission
 from hpomdp_localizer.tables.model import Model
 from hpomdp_localizer.tables.submodel import Orientation, SubModel
-from hpomdp_localizer.tables.table import Table
+from hpomdp_localizer.tables.table import Table, Tie
 from hpomdp_localizer.tables.written import corridors
 from hpomdp_localizer.tables.written.floor_plan import DIRECTIONS
 from hpomdp_localizer.tables.written.parts import Parts
-from hpomdp_localizer.tables.written.rows import ANY, Controls, normalized, read_chances, read_names
+from hpomdp_localizer.tables.written.rows import (
+    ANY,
+    Controls,
+    Tied,
+    normalized,
+    read_chances,
+    read_names,
+)
 from hpomdp_localizer.tables.written.sensors import Sensors, read_flag
 
 MAX_CONTROLS = 10_000
 _TOP_KEYS = (
     *("levels", "actions", "sensors", "orientation", "models", "start"),
-    *("carried_off", "robot", "success", "cell_size"),
+    *("carried_off", "robot", "success", "parameters", "cell_size"),
 )
 
 
@@ -54,14 +61,16 @@ def _read_controls(top: Field) -> tuple[Controls, Orientation | None]:
     usual: list[str] = []
     headings: dict[str, int] = {}
     if spelled_out:
-        field.allow("headings", "turns")
+        field.allow("headings", "turns", "fixed")
         headings = read_names(field.get("headings"), "heading")
     elif read_flag(field):
         usual = [corridors.FORWARD, *corridors.TURNS]
         headings = {name: n for n, name in enumerate(DIRECTIONS)}
     elif any("corridors" in part for part in (top, *top.get("models", {}).entries().values())):
         usual = list(corridors.MOVES)
-    controls = Controls(read_names(top.get("actions", usual), "action", ANY), headings)
+    controls = Controls(
+        read_names(top.get("actions", usual), "action", ANY), headings, _read_parameters(top)
+    )
     if len(controls.actions) * (len(headings) or 1) > MAX_CONTROLS:
         raise top.error(f"a model may have {MAX_CONTROLS:,} actions, each heading counted")
     if not headings:
@@ -69,11 +78,20 @@ def _read_controls(top: Field) -> tuple[Controls, Orientation | None]:
     if not controls.actions:
         raise field.error("needs the model to have `actions`")
     if not spelled_out:
-        success = top.get("success", corridors.SUCCESS).number(0, 1)
-        return controls, corridors.compass(controls, success)
+        return controls, corridors.compass(controls, controls.parameters["success"])
     yaws = tuple(yaw.number() for yaw in field.get("headings").entries().values())
     turns = controls.moves(field.get("turns", {}), headings, "heading")
+    turns = replace(turns, fixed=read_flag(field.get("fixed", False)))
     return controls, Orientation(tuple(headings), yaws, turns)
+
+
+def _read_parameters(top: Field) -> dict[str, Tied]:
+    """`success` is always one, and may stand at the top by itself."""
+    written = top.get("parameters", {}).entries()
+    if "success" in written and "success" in top:
+        raise top.error("`success` is given twice: by itself, and among the `parameters`")
+    written.setdefault("success", top.get("success", corridors.SUCCESS))
+    return {name: Tied(field.number(0, 1), Tie(name)) for name, field in written.items()}
 
 
 def _densities_in_use(root: SubModel, sensors: Sensors) -> tuple[SubModel, dict[str, Emission]]:
@@ -91,11 +109,15 @@ def _densities_in_use(root: SubModel, sensors: Sensors) -> tuple[SubModel, dict[
 
 
 def _read_start(field: Field, model: Model) -> Table:
-    """Each state's probability is spread evenly over the leaves that it holds."""
+    """Each state's probability is spread evenly over its leaves, or those of a `path/heading`."""
     chances, start = read_chances(field), np.zeros(model.n_states)
     for path, chance in zip(chances, normalized(field, chances.values()), strict=True):
+        cell, _, heading = path.rpartition("/")
+        facing = heading in model.headings and path not in model.hierarchy.index
         with field.blamed():
-            model.root.callee(path)
+            model.root.callee(path := cell if facing else path)
         leaves = start[model.tree.leaves_within(model.hierarchy.index[path])]
+        if facing:
+            leaves = leaves[model.headings.index(heading) :: len(model.headings)]
         leaves += chance / len(leaves)
     return Table.from_dense(start)

@@ -14,10 +14,10 @@ from hpomdp_localizer.arrays import Ints
 from hpomdp_localizer.errors import unknown
 from hpomdp_localizer.files.fields import Field
 from hpomdp_localizer.tables.submodel import MAX_DEPTH, Door, Link, SubModel
-from hpomdp_localizer.tables.table import Table
+from hpomdp_localizer.tables.table import Table, Tie
 from hpomdp_localizer.tables.written import rows
 from hpomdp_localizer.tables.written.corridors import Corridors
-from hpomdp_localizer.tables.written.sensors import Sensors
+from hpomdp_localizer.tables.written.sensors import Sensors, read_flag
 
 MAX_COPIES = 100_000  # sub-models that `like` may make
 TABLE_KEYS = ("horizontal", "exit", "entry", "doors", "links")
@@ -36,6 +36,7 @@ class Parts:
         self._top, self._controls, self._sensors = top, controls, sensors
         self._written = top.get("models", {}).entries()
         self._built: dict[str, SubModel] = {}
+        self._passage_tables: dict[str, Table] = {}  # by the name of their tie
         self._open: list[str] = []  # the names being read, each within the one before
         self._copies = self._nesting = 0
 
@@ -123,7 +124,7 @@ class Parts:
         if self._copies > MAX_COPIES:
             raise field.error(f"`like` may copy {MAX_COPIES:,} sub-models in all")
         if "transitions" not in shared:
-            part = part.map_tables(replace)
+            part = _learned_apart(part)
         if "emissions" not in shared:
             copy = cache(lambda sensor, n: self._sensors[sensor].copy(n) if n >= 0 else n)
             part = part.map_densities(np.vectorize(copy))
@@ -140,33 +141,65 @@ class Parts:
         controls, changes = self._controls, dict[str, Any]()
         readers = {"horizontal": controls.moves, "exit": controls.exits, "entry": controls.entries}
         for key, read in readers.items():
-            if key in field:
+            if key in field and self._names_model(field.get(key, {}), key, part):
+                changes[key] = getattr(self._called(field.get(key)), key)
+            elif key in field:
                 changes[key] = read(field.get(key, {}), part.index)  # type: ignore[operator]
         doors = (self._read_door(door, part) for door in field.get("doors", []).items())
         links = (self._read_link(link, part) for link in field.get("links", []).items())
-        return replace(part, doors=(*part.doors, *doors), links=(*part.links, *links), **changes)
+        changes |= {"doors": (*part.doors, *doors), "links": (*part.links, *links)}
+        with field.blamed():
+            return replace(part, **changes)
+
+    def _names_model(self, table: Field, key: str, part: SubModel) -> bool:
+        """Whether a table is that of another sub-model. An entry may name a state instead."""
+        is_state = key == "entry" and not self._controls.actions and str(table.value) in part.index
+        return isinstance(table.value, str) and table.value in self._written and not is_state
+
+    def _passage_table(self, field: Field, chances: list[float]) -> Table:
+        """A door's or a link's table, which is that of any earlier one with the same `tie`."""
+        table = replace(rows.table_of_row(chances), fixed=read_flag(field.get("fixed", False)))
+        if "tie" not in field:
+            return table
+        first = self._passage_tables.setdefault(field.get("tie").text(), table)
+        if first.fixed != table.fixed or not np.array_equal(first.dense(), table.dense()):
+            raise field.error("its probabilities differ from the others' that have this `tie`")
+        return first
 
     def _read_door(self, field: Field, part: SubModel) -> Door:
-        field.allow("action", "from", "to", "at")
+        field.allow("action", "from", "to", "at", "tie", "fixed")
         target, at = field.get("to").text(), field.get("at")
         rows.position(field.get("to"), target, part.index, "state")
-        chances = rows.read_chances(at)
+        chances = rows.read_chances(at, self._controls.parameters)
         _check_paths(field.get("from"), part, [field.get("from").text()])
         _check_paths(at, part, [f"{target}/{arrival}" for arrival in chances])
-        table = Table.from_dense(rows.normalized(at, chances.values()))
+        table = self._passage_table(field, rows.normalized(at, chances.values()))
         action = self._controls.action(field.get("action", rows.ANY))
         return Door(field.get("from").text(), target, tuple(chances), table, action)
 
     def _read_link(self, field: Field, part: SubModel) -> Link:
-        field.allow("action", "from", "to")
+        field.allow("action", "heading", "from", "to", "tie", "fixed")
         to = field.get("to")
-        chances = rows.read_chances(to)
+        chances = rows.read_chances(to, self._controls.parameters)
         _check_paths(field.get("from"), part, [field.get("from").text()])
         _check_paths(to, part, list(chances))
-        not_taken = max(round(1 - sum(chances.values()), 12), 0)
-        table = Table.from_dense(rows.normalized(to, [not_taken, *chances.values()]))
+        tied = [chance for chance in chances.values() if isinstance(chance, rows.Tied)]
+        not_taken = 1 - tied[0] if len(tied) == 1 else max(round(1 - sum(chances.values()), 12), 0)
+        table = self._passage_table(field, rows.normalized(to, [not_taken, *chances.values()]))
         action = self._controls.action(field.get("action", rows.ANY))
-        return Link(field.get("from").text(), tuple(chances), table, action)
+        heading = None
+        if "heading" in field:
+            name = field.get("heading")
+            heading = rows.position(name, name.text(), self._controls.headings, "heading")
+        return Link(field.get("from").text(), tuple(chances), table, action, heading)
+
+
+def _learned_apart(part: SubModel) -> SubModel:
+    """A copy with tables and ties of its own."""
+    copy = cache(lambda tie: Tie(tie.name))
+    return part.map_tables(
+        lambda table: replace(table, tied=tuple(r._replace(tie=copy(r.tie)) for r in table.tied))
+    )
 
 
 def _check_paths(field: Field, part: SubModel, paths: list[str]) -> None:

@@ -6,17 +6,18 @@ import itertools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
 
-from hpomdp_localizer.arrays import Floats, Ints
+from hpomdp_localizer.arrays import Floats, Ints, Mask
 from hpomdp_localizer.errors import unknown
 from hpomdp_localizer.files.fields import Field
 from hpomdp_localizer.model.categorical import Categorical
 from hpomdp_localizer.model.emission import Emission
 from hpomdp_localizer.model.gaussian import FORMS, Form, Gaussian
-from hpomdp_localizer.tables.written.rows import ANY, read_names, read_row
+from hpomdp_localizer.tables.written.rows import ANY, position, read_names, read_row
 
 WALL_SYMBOLS = tuple(map("".join, itertools.product("ow", repeat=4)))  # front, left, back, right
 MAX_VALUES = 50_000_000  # over all of a sensor's densities
@@ -41,7 +42,13 @@ class Sensor(ABC):
         for name, look in field.get("looks", {}).entries().items():
             self._looks[name] = self._add(self._parse(look))
         self.default = field.get("default", None)
-        self._fixed = read_flag(field.get("fixed", False))
+        fixed = field.get("fixed", False)
+        listed = fixed.items() if isinstance(fixed.value, list) else None
+        self._all_fixed = listed is None and read_flag(fixed)
+        self._fixed_looks = [position(one, one.text(), self._looks, "look") for one in listed or ()]
+
+    def _fixed(self, densities: Sequence[int]) -> Mask | bool:
+        return np.isin(densities, self._fixed_looks) if self._fixed_looks else self._all_fixed
 
     def density(self, field: Field) -> int:
         """The number of the look that `field` names, or of the new density that it describes."""
@@ -109,7 +116,7 @@ class SymbolSensor(Sensor):
 
     def emission(self, densities: Sequence[int]) -> Categorical:
         rows = np.array([self._densities[density] for density in densities])
-        return Categorical(tuple(self._symbols), rows, self._fixed)
+        return Categorical(tuple(self._symbols), rows, self._fixed(densities))
 
 
 class VectorSensor(Sensor):
@@ -117,7 +124,13 @@ class VectorSensor(Sensor):
 
     def __init__(self, field: Field):
         field.allow("channels", "form", "deviation", "covariance", "min_deviation", *_KEYS)
-        self._channels = read_count(field.get("channels"), MAX_CHANNELS)
+        channels = field.get("channels")
+        named = isinstance(channels.value, list)
+        self._names = tuple(map(Field.text, channels.items())) if named else ()
+        count = replace(channels, value=len(self._names)) if named else channels
+        self._channels = read_count(count, MAX_CHANNELS)
+        if len(set(self._names)) < len(self._names):
+            raise channels.error("the channels need different names")
         self._form = cast(Form, field.get("form", "diagonal").choice("form", FORMS))
         self._usual = self._covariance(field)
         super().__init__(field, self._channels ** (2 if self._form == "full" else 1))
@@ -163,7 +176,8 @@ class VectorSensor(Sensor):
         floor = None
         if "min_deviation" in self.field:
             floor = self._vector(self.field.get("min_deviation"), lowest=1e-30) ** 2
-        return Gaussian(np.array(means), spread, self._form, floor, self._fixed)
+        fixed = self._fixed(densities)
+        return Gaussian(np.array(means), spread, self._form, floor, fixed, names=self._names)
 
 
 def read_count(field: Field, most: int) -> int:
