@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote
 
 import click
 
 from hpomdp_localizer.cli.bag_options import bag_options
+from hpomdp_localizer.cli.table_options import table_options
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.files.atomic import replacing
 from hpomdp_localizer.files.outputs import check_picture, refuse_overwriting
 
 if TYPE_CHECKING:
+    from hpomdp_localizer.io.sensor_columns import SensorColumns
     from hpomdp_localizer.io.sequences import Recording
     from hpomdp_localizer.io.wiring import Wiring
     from hpomdp_localizer.tables.model import Model
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 _PATH = click.Path(path_type=Path)
 _BAGS = (".mcap", ".db3", ".bag", ".zstd", ".yaml")
 _EMISSIONS = click.Choice(["diagonal", "full", "tied", "categorical"], case_sensitive=False)
+_FEATURES = click.Choice(["readings", "slopes", "centred"], case_sensitive=False)
 _METHODS = click.Choice(["v-stacs", "stacs"], case_sensitive=False)
 
 
@@ -36,11 +39,12 @@ _METHODS = click.Choice(["v-stacs", "stacs"], case_sensitive=False)
 @click.option("--prune", is_flag=True, help="Remove the arcs that the entropic prior drives out.")
 @click.option("--initial", type=_PATH, metavar="MODEL", help="Split this model's states.")
 @click.option("--by-label", is_flag=True, help="One model for each label, to classify with.")
+@click.option("--features", type=_FEATURES, help="With --by-label. Default: by validation.")
 @click.option("--test", "tests", type=_PATH, multiple=True, help="A table to score or classify.")
-@click.option("--ignore", multiple=True, metavar="COLUMN", help="A column that is no reading.")
 @click.option("--seed", type=click.IntRange(0), default=0)
 @click.option("--picture", type=_PATH, help="BIC, segmentation and graph. Default: OUT_states.png.")
 @click.option("--no-picture", is_flag=True, help="Draw none.")
+@table_options
 @bag_options
 def command(
     data: tuple[Path, ...],
@@ -49,6 +53,8 @@ def command(
     by_label: bool,
     tests: tuple[Path, ...],
     ignore: tuple[str, ...],
+    reading: tuple[str, ...],
+    gap: tuple[str, ...],
     picture: Path | None,
     no_picture: bool,
     wiring: Wiring,
@@ -56,14 +62,17 @@ def command(
 ) -> None:
     """Discover a model in DATA: bags, or CSV, TSV or npz files of sequences."""
     options = {name: value for name, value in options.items() if value is not None}
+    hints = ignore, reading, gap
     bags = [path for path in data if path.is_dir() or path.suffix.lower() in _BAGS]
-    if bags and (len(bags) < len(data) or by_label or tests or ignore):
-        raise HpomdpError("bags do not go with tables, --by-label, --test or --ignore")
+    if bags and (len(bags) < len(data) or by_label or tests or any(hints)):
+        raise HpomdpError("bags do not go with tables, --by-label, --test or options for columns")
     if by_label and (initial or picture):
         raise HpomdpError("--by-label does not go with --initial or --picture")
+    if "features" in options and not by_label:
+        raise HpomdpError("--features goes with --by-label")
     inputs = [*data, *tests, *filter(None, [initial]), *_files_of(bags)]
     if by_label:
-        _classify(*_read(data, tests, ignore, options), out, inputs, options)
+        _classify(*_read(data, tests, hints, options), out, inputs, options)
         return
 
     picture = (
@@ -85,7 +94,7 @@ def command(
             model, steps = discover_from_bags(bags, wiring, progress=True, **options)
             held_out: list[Any] = []
         else:
-            model, steps, held_out = _from_tables(*_read(data, tests, ignore, options), options)
+            model, steps, held_out = _from_tables(*_read(data, tests, hints, options), options)
         model.save(file)
         if drawing:
             from hpomdp_localizer.views.discovery import save_discovery
@@ -106,36 +115,46 @@ def _files_of(bags: list[Path]) -> list[Path]:
 def _read(
     data: tuple[Path, ...],
     tests: tuple[Path, ...],
-    ignore: tuple[str, ...],
+    given: tuple[tuple[str, ...], ...],
     options: dict[str, Any],
-) -> tuple[list[Recording], list[Recording]]:
-    """The sequences to learn from, and those that are held out."""
-    from hpomdp_localizer.io.sequences import read_sequences
+) -> tuple[list[Recording], list[Recording], SensorColumns]:
+    """The sequences to learn from, those that are held out, and what their columns are."""
+    from hpomdp_localizer.io.sensor_columns import SensorColumns, hints_for
+    from hpomdp_localizer.io.sequences import Hints, read_sequences
 
-    recordings = read_sequences(data, ignore)
-    recordings += [r._replace(held_out=True) for r in read_sequences(tests, ignore, recordings[0])]
-    if options.get("emission") == "categorical":
-        recordings = [recording.as_symbols() for recording in recordings]
-    click.echo(f"Read {recordings[0].describe()}")
-    if "initial" in options:
-        recordings = [r.for_sensors(options["initial"].sensors) for r in recordings]
-    return [r for r in recordings if not r.held_out], [r for r in recordings if r.held_out]
+    initial, hints = options.get("initial"), Hints(*given)
+    if initial:
+        hints = hints_for(initial.sensors, hints)
+    elif options.get("emission") == "categorical":
+        hints = hints._replace(symbols=None)
+    recordings = read_sequences(data, hints, held_out=tests)
+    first = recordings[0]
+    columns = SensorColumns.matching(first, initial.sensors) if initial else SensorColumns.of(first)
+    actions = "" if first.actions is None else "; actions"
+    click.echo(f"Read {_counted(len(recordings), 'sequence')}: {columns.describe()}{actions}")
+    return [r for r in recordings if not r.held_out], [r for r in recordings if r.held_out], columns
 
 
-def _arguments(recordings: list[Recording]) -> dict[str, Any]:
+def _arguments(recordings: list[Recording], columns: SensorColumns) -> dict[str, Any]:
     actions = [recording.actions for recording in recordings]
-    sequences = [recording.observations for recording in recordings]
+    sequences = [*map(columns.observations, recordings)]
     return {"sequences": sequences, "actions": None if None in actions else actions}
 
 
 def _from_tables(
-    training: list[Recording], held_out: list[Recording], options: dict[str, Any]
+    training: list[Recording],
+    held_out: list[Recording],
+    columns: SensorColumns,
+    options: dict[str, Any],
 ) -> tuple[Model, list[Any], list[Any]]:
     from hpomdp_localizer.discovery.discover import discover
 
-    model = discover(**_arguments(training), progress=True, **options)
+    model = discover(**_arguments(training, columns), progress=True, **options)
+    if "initial" not in options:
+        model = replace(model, sensors=columns.named(model.sensors))
     seen, unseen = (
-        [model.steps(r.observations, r.actions) for r in part] for part in (training, held_out)
+        [model.steps(columns.observations(r), r.actions) for r in part]
+        for part in (training, held_out)
     )
     return model, seen, unseen
 
@@ -148,7 +167,7 @@ def _summary(model: Model, steps: list[Any], held_out: list[Any]) -> str:
         lines[0] += f" in {_counted(len(places), 'place')} of {_counted(kinds, 'kind')}"
     for name, sequences in ("Training", steps), ("Held out", held_out):
         if count := sum(map(len, sequences)):
-            score = sum(map(model.log_likelihood, sequences)) / count
+            score = sum(map(model.log_likelihood, model.batches(sequences))) / count
             lines.append(f"{name}: {count} steps, log-likelihood {score:.4f} a step")
     return "\n".join(lines)
 
@@ -160,11 +179,13 @@ def _counted(count: int, noun: str) -> str:
 def _classify(
     training: list[Recording],
     held_out: list[Recording],
+    columns: SensorColumns,
     out: Path,
     inputs: list[Path],
     options: dict[str, Any],
 ) -> None:
-    from hpomdp_localizer.discovery.classify import train_classifier
+    from hpomdp_localizer.discovery.classify import INDEX, model_files, train_classifier
+    from hpomdp_localizer.io.decoding import end_to_end
 
     labels = [recording.label for recording in training]
     if None in labels:
@@ -172,16 +193,17 @@ def _classify(
             "--by-label needs one label for each sequence, in a `label` column or `labels`; "
             "a `sequence` column divides a file into sequences"
         )
-    files = {label: out / f"{quote(str(label), safe='')}.npz" for label in labels}
-    refuse_overwriting(inputs, [out, *files.values()])
-    classifier = train_classifier(**_arguments(training), labels=labels, progress=True, **options)
-    guesses = [classifier.classify(r.observations, r.actions) for r in held_out]
-    out.mkdir(exist_ok=True)
-    with ExitStack() as outputs:
-        for label, file in files.items():
-            classifier.models[label].save(outputs.enter_context(replacing(file)))
+    files = model_files(out, labels)
+    refuse_overwriting(inputs, [out, out / INDEX, *files.values()])
+    arguments = _arguments(training, columns) | options
+    classifier = train_classifier(labels=labels, progress=True, **arguments)
+    models = {c: replace(m, sensors=columns.named(m.sensors)) for c, m in classifier.models.items()}
+    best = classifier.scores(**end_to_end(held_out, columns)).argmax(axis=1) if held_out else []
+    replace(classifier, models=models).save(out)
 
-    _report_classes(guesses, held_out)
+    if columns.channels:
+        click.echo(f"Features: {classifier.features}")
+    _report_classes([[*models][number] for number in best], held_out)
     click.echo(f"Wrote {_counted(len(files), 'model')} in {out}")
 
 

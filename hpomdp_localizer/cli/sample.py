@@ -3,18 +3,13 @@
 from __future__ import annotations
 
 import itertools
-import sys
-from contextlib import ExitStack
 from pathlib import Path
 
 import click
 
-from hpomdp_localizer.errors import HpomdpError
-from hpomdp_localizer.files.atomic import replacing
 from hpomdp_localizer.files.outputs import refuse_overwriting
 
 MAX_STEPS = 10_000_000  # in one sequence, which is held in memory
-_SEPARATORS = {"": ",", ".csv": ",", ".tsv": "\t", ".txt": ","}  # by the output's suffix
 _PATH = click.Path(path_type=Path)
 
 
@@ -31,23 +26,14 @@ def command(
     """Draw sequences from a written, learned or discovered MODEL, one row a step."""
     import numpy as np
 
-    from hpomdp_localizer.io.sample_files import write_samples
+    from hpomdp_localizer.io.sample_files import sample_rows, write_table
     from hpomdp_localizer.maps.loading import load_written, source_files
 
     model = load_written(path)
     refuse_overwriting(source_files(path), [out])
-    separator = _SEPARATORS.get(out.suffix.lower() if out else "")
-    if separator is None:
-        raise HpomdpError(f"{out}: samples are written as text; end the name in .csv or .tsv")
     rng, plan = np.random.default_rng(seed), None
     if actions is not None:
         names = [name.strip() for name in actions.split(",")]
         plan = list(itertools.islice(itertools.cycle(names), steps - 1))
-    drawn = (model.sample(steps, plan, seed=rng) for _ in range(sequences))
-    samples = itertools.chain([next(drawn)], drawn)  # so that an error precedes any output
-    with ExitStack() as stack:
-        file = sys.stdout
-        if out is not None:
-            scratch = stack.enter_context(replacing(out))
-            file = stack.enter_context(scratch.open("w", newline="", encoding="utf-8"))
-        write_samples(file, model, samples, separator)
+    samples = (model.sample(steps, plan, seed=rng) for _ in range(sequences))
+    write_table(out, sample_rows(model, samples))

@@ -164,5 +164,5 @@ def _reindexed(
         tied += [TiedRows(tie, np.column_stack(kept))] if len(kept[0]) else []
     prior = table.prior
     prior = Dirichlet(shared(prior.pseudo_counts)) if isinstance(prior, Dirichlet) else prior
-    entries = new_rows, new_columns, shared(table.probabilities)
-    return Table(numbered.shape, *entries, table.fixed, prior, tuple(tied))
+    stored = new_rows, new_columns, shared(table.probabilities)
+    return Table(numbered.shape, *stored, table.fixed, prior, tuple(tied))

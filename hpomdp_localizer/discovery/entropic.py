@@ -91,7 +91,7 @@ def _with_tables(model: Model, change: Callable[[Table], Table]) -> Model:
 
 
 def _n_arcs(model: Model) -> int:
-    return sum(np.count_nonzero(table.probabilities) for table in model.tables)
+    return sum(int(np.count_nonzero(table.probabilities)) for table in model.tables)
 
 
 def _tables(model: Model) -> set[Table]:

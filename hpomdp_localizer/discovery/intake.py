@@ -68,6 +68,19 @@ def take_in(
     return Sequences(sensors, readings, lengths, numbers, names)
 
 
+def with_channels(
+    data: Sequences, channels: Mapping[str, Floats], form: str, variance_floor: float
+) -> Sequences:
+    """The data with other readings for these Gaussian sensors, each fitted afresh."""
+    sensors = {
+        name: _fitted(_unit_gaussian(values.shape[1], cast(Form, form)), values, variance_floor)
+        for name, values in channels.items()
+    }
+    return replace(
+        data, sensors={**data.sensors, **sensors}, readings={**data.readings, **channels}
+    )
+
+
 def without_redundant_channels(data: Sequences) -> Sequences:
     """Leave out constant channels and copies, which BIC would charge for or count twice."""
     sensors, readings = dict(data.sensors), dict(data.readings)
@@ -75,17 +88,19 @@ def without_redundant_channels(data: Sequences) -> Sequences:
         if isinstance(sensor, Gaussian):
             kept = informative(readings[name])
             if len(kept) < sensor.channels:
-                sensors[name], readings[name] = _marginal(sensor, kept), readings[name][:, kept]
+                sensors[name], readings[name] = marginal(sensor, kept), readings[name][:, kept]
     return replace(data, sensors=sensors, readings=readings)
 
 
-def _marginal(sensor: Gaussian, channels: Ints) -> Gaussian:
+def marginal(sensor: Gaussian, channels: Ints) -> Gaussian:
+    """The sensor of only these channels."""
     covariances = sensor.covariances[..., channels]
     if sensor.form != "diagonal":
         covariances = covariances[..., channels, :]
     floor = np.asarray(sensor.floor)[channels]
-    marginal = Gaussian(sensor.means[:, channels], covariances, sensor.form, floor)
-    return marginal.with_prior(sensor.prior.weight if sensor.prior else 0)
+    names = tuple(sensor.names[channel] for channel in channels) if sensor.names else ()
+    narrowed = Gaussian(sensor.means[:, channels], covariances, sensor.form, floor, names=names)
+    return narrowed.with_prior(sensor.prior.weight if sensor.prior else 0)
 
 
 def _listed(sequences: Any, actions: Any) -> tuple[list[Any], Any]:

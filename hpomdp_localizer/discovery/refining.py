@@ -10,6 +10,7 @@ import logging
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -33,13 +34,20 @@ _log = logging.getLogger(__name__)
 _PRIOR_VISITS = 1.0  # what the given model's values count for, in each row and density
 _SETTLED = 0.02  # of BIC's charge for a parameter: EM ends when an iteration gains less
 _ITERATIONS = 50
-_PATIENCE = 5  # splits of cells in a row that may fail before the search ends
+_TRIALS = 5  # splits of places, and then of cells, that are trained in a round
 
 
 class _Proposal(NamedTuple):
     state: str  # its path
     owned: Ints  # the steps that the best path spends in it
     moved: Ints  # those of them that are for the twin
+
+
+class _Trained(NamedTuple):
+    model: Model
+    path: Ints
+    bic: float
+    arcs: float  # how many of them BIC charges for
 
 
 class Refinement:
@@ -57,9 +65,9 @@ class Refinement:
             raise HpomdpError(
                 f"the model has {initial.n_states} leaves; splitting takes {MAX_STATES}"
             )
-        stage: Stage | None = self._trained(self._possible(initial).with_prior(_PRIOR_VISITS))
+        stage: _Trained | None = self._trained(self._possible(initial).with_prior(_PRIOR_VISITS))
         while stage is not None:
-            yield stage
+            yield Stage(stage.model, stage.path, stage.bic)
             stage = self._better(stage) if stage.model.n_states < MAX_STATES else None
 
     def _possible(self, model: Model) -> Model:
@@ -72,32 +80,43 @@ class Refinement:
         _log.warning("the data make a move that the model rules out, so it gains `carried_off`")
         return model
 
-    def _better(self, stage: Stage) -> Stage | None:
-        """The first split that raises BIC by more than it costs to say which state was split."""
+    def _better(self, stage: _Trained) -> _Trained | None:
+        """The best of a few splits, if it gains more than it costs to say which state was split."""
         needed = stage.bic + math.log(len(stage.model.hierarchy.paths))
-        for proposals, patience in (self._places(stage), math.inf), (self._cells(stage), _PATIENCE):
-            for proposal in proposals:
-                if (key := (proposal.state, len(proposal.owned))) in self._failed:
-                    continue
-                if (split := self._split(stage.model, proposal)).bic > needed:
-                    return split
-                self._failed.add(key)
-                if not (patience := patience - 1):
-                    break
+        for proposals in self._places(stage), self._cells(stage):
+            better = []
+            for proposal in islice(self._untried(proposals), _TRIALS):
+                if (split := self._split(stage, proposal)).bic > needed:
+                    better.append(split)
+                else:
+                    self._failed.add((proposal.state, len(proposal.owned)))
+            if better:
+                return max(better, key=lambda split: split.bic)
         return None
 
-    def _places(self, stage: Stage) -> Iterator[_Proposal]:
-        """Places whose way in foretells their way out."""
-        tree = stage.model.tree
+    def _untried(self, proposals: Iterator[_Proposal]) -> Iterator[_Proposal]:
+        """The first for each state, unless it has failed on as many steps before."""
+        seen = set()
+        for proposal in proposals:
+            if (
+                proposal.state not in seen
+                and (proposal.state, len(proposal.owned)) not in self._failed
+            ):
+                seen.add(proposal.state)
+                yield proposal
+
+    def _places(self, stage: _Trained) -> Iterator[_Proposal]:
+        """Places whose way in foretells their way out, best first."""
+        tree, found = stage.model.tree, []
         for state in (state for state in tree.calls if state != ROOT):
             leaves = tree.leaves_within(state)
             inside = (leaves.start <= stage.path) & (stage.path < leaves.stop)
             if inside.any():
                 gain, moved = best_split(self._data, stage.path, inside, self._rng)
-                if gain > 0:
-                    yield _Proposal(tree.paths[state], np.flatnonzero(inside), moved)
+                found.append((gain, _Proposal(tree.paths[state], np.flatnonzero(inside), moved)))
+        return (one for gain, one in sorted(found, key=lambda pair: -pair[0]) if gain > 0)
 
-    def _cells(self, stage: Stage) -> Iterator[_Proposal]:
+    def _cells(self, stage: _Trained) -> Iterator[_Proposal]:
         """The best split of each leaf's steps, best first."""
         path = renumbered(stage.path)
         for split in self._splitter.ranked(model_of(self._searched, path), path):
@@ -109,20 +128,21 @@ class Refinement:
                 yield _Proposal(stage.model.states[leaf], owned, worse)
 
     def _fit(self, model: Model, leaf: int, steps: Ints) -> float:
-        """The mean log-likelihood of these steps' readings in a leaf, whose densities may be tied."""
+        """These steps' mean log-likelihood in a leaf. It keeps those that its densities fit."""
         own = {name: e.take(model.densities[name][[leaf]]) for name, e in model.sensors.items()}
         readings = self._data.readings.items()
         return sum(own[name].log_likelihoods(values[steps]).mean() for name, values in readings)
 
-    def _split(self, model: Model, proposal: _Proposal) -> Stage:
+    def _split(self, stage: _Trained, proposal: _Proposal) -> _Trained:
         """The first M-step tells the twins apart, as each is barred from the other's steps."""
-        model, originals, twins = clone_state(model, proposal.state)
+        model, originals, twins = clone_state(stage.model, proposal.state)
         within = dict.fromkeys(proposal.owned.tolist(), ~twins)
         within |= dict.fromkeys(proposal.moved.tolist(), ~originals)
         counts, _ = model.expect(replace(self._data.steps, within=within))
-        return self._trained(model.maximize(counts))
+        return self._trained(model.maximize(counts), stage.arcs + 1)
 
-    def _trained(self, model: Model) -> Stage:
+    def _trained(self, model: Model, least_arcs: float = 0.0) -> _Trained:
+        """A split is charged for `least_arcs`, or arcs that EM drops elsewhere could pay for it."""
         cost, score = self._data.parameter_cost, -math.inf
         options: dict = {"iterations": _ITERATIONS, "tolerance": 0, "exact": False}
         for iteration in iterate(model, [self._data.steps], **options):
@@ -130,13 +150,15 @@ class Refinement:
             if score - before < _SETTLED * cost:
                 break
         model = iteration.model
-        bic = iteration.log_likelihood - cost * _used_parameters(model, iteration.counts)
-        return Stage(model, path_of(model, self._data).leaves, bic)
+        arcs = max(_used_arcs(model, iteration.counts), least_arcs)
+        free = arcs + sum(sensor.n_parameters for sensor in model.sensors.values())
+        bic = iteration.log_likelihood - cost * free
+        return _Trained(model, path_of(model, self._data).leaves, bic, arcs)
 
 
-def _used_parameters(model: Model, counts: TableCounts) -> float:
-    """As `n_parameters`, but an arc that is expected to be used less than once counts that much."""
-    total = float(len(model.ties) + sum(e.n_parameters for e in model.sensors.values()))
+def _used_arcs(model: Model, counts: TableCounts) -> float:
+    """The tables' free parameters. An arc that is expected less than once counts only that much."""
+    total = float(len(model.ties))
     for table, uses in model.table_counts(counts).items():
         used = np.minimum(uses, 1)
         for _, entries in table.tied:

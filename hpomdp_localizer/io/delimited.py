@@ -1,12 +1,12 @@
-"""Reading a CSV or TSV file into named columns of numbers or of words."""
+"""Reading a CSV or TSV file into named columns. No row or cell is dropped in silence."""
 
 from __future__ import annotations
 
 import csv
+import logging
 import re
-from collections import Counter
-from collections.abc import Iterator
-from itertools import islice, pairwise, takewhile, zip_longest
+from collections.abc import Collection, Iterator
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,179 +15,154 @@ import numpy as np
 from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.errors import HpomdpError
 
+_log = logging.getLogger(__name__)
+
 MAX_BYTES = 256 * 2**20
-_SEPARATORS = "\t;|, "  # the first that cuts most lines into the same number of cells is taken
 _SAMPLE_ROWS = 200
-_GAPS = frozenset({"", "-", "?", "na", "n/a", "#n/a", "nan", "null"})
-_STARTS_AS_NUMBER = re.compile(r"\W{0,3}\d")
-_COMMENT = re.compile(r"sep=|#(?![A-Z][A-Z/0]+[!?]?$)")  # but not a spreadsheet's #DIV/0!
-_TOTALS = frozenset({"total", "sum", "mean", "average"})
-_COMMA_NUMBER = re.compile(r"[-+]?\d+,\d+")
+_GAP_WORDS = frozenset({"?", "na", "n/a", "#n/a", "nan", "null"})
+_NO_NUMBER = _GAP_WORDS | {"", "-"}
+_NUMERIC = re.compile(r"\W{0,3}\d").match  # whether a cell starts as a number does
+_NOTE = re.compile(r"# |sep=").match  # a line that may stand above the table
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
-
-
-class _Row(NamedTuple):
-    line: int
-    cells: list[str]
+_ESCAPED = re.compile(r"^'(?=[=+\-@])")  # as text is written that a spreadsheet must not run
 
 
 class Column(NamedTuple):
     """A column's heading or else its number, its cells, and the line that each stands on."""
 
     name: str
-    cells: tuple[str, ...]
+    cells: list[str]
     lines: list[int]
 
-    def only(self, rows: list[int]) -> Column:
-        """Only these rows."""
-        return Column(self.name, tuple(self.cells[r] for r in rows), [self.lines[r] for r in rows])
+    def error(self, row: int, cause: str) -> HpomdpError:
+        """An error about one cell, to raise."""
+        where = f"line {self.lines[row]}, column {self.name!r}"
+        return HpomdpError(f"{where}: {self.cells[row]!r} {cause}")
 
-    def words(self) -> list[str | None]:
-        """The cells as text, and None for a gap."""
-        return [None if cell.lower() in _GAPS else cell for cell in map(str.strip, self.cells)]
+    @property
+    def is_numeric(self) -> bool:
+        """Whether at least half of the cells that hold anything start as numbers."""
+        given = [cell for cell in self.cells[:: 1 + len(self.cells) // 999] if _is_given(cell)]
+        return 2 * sum(map(bool, map(_NUMERIC, given))) >= (len(given) or any(self.cells))
 
-    def numbers(self) -> Floats | None:
-        """The cells as floats, and NaN for a gap; or None if this is a column of words."""
+    def words(self, gaps: Collection[str] = ("",)) -> list[str | None]:
+        """The cells as text, and None for an empty one or one of `gaps`, if any are named."""
+        unclear = not gaps and not self.is_numeric
+        words: dict[str, str | None] = {}
+        for cell in dict.fromkeys(self.cells):
+            is_gap = not cell or cell in gaps or (not gaps and cell.lower() in _GAP_WORDS)
+            if is_gap and cell and unclear:
+                cure = f"say --gap '{cell}' if it is a gap, or --gap '' if it is a symbol"
+                raise self.error(self.cells.index(cell), f"is ambiguous; {cure}")
+            words[cell] = None if is_gap else _ESCAPED.sub("", cell)
+        return [words[cell] for cell in self.cells]
+
+    def numbers(self, gaps: Collection[str] = ()) -> Floats:
+        """The cells as floats, and NaN for a gap. A decimal comma is read if it can be no other."""
+        cells = ["nan" if cell in gaps else cell for cell in self.cells]
         try:
-            return np.array(self.cells, float)
+            return np.array(cells, float)
         except ValueError:
-            words = self.words()
-        given = [word for word in words if word]
-        if not _mostly_numeric(given):
-            return None
-        commas = [word for word in given if "," in word]
-        unclear = all(map(_THOUSANDS.fullmatch, commas)) or any("." in word for word in given)
-        return np.array([self._number(row, word, unclear) for row, word in enumerate(words)])
-
-    def _number(self, row: int, word: str | None, comma_unclear: bool) -> float:
-        if word is None:
-            return np.nan
-        if "," in word and comma_unclear:
-            cause = "is ambiguous; write numbers with a decimal point and no other mark"
-        else:
+            commas = [cell for cell in cells if "," in cell]
+        if commas and (all(map(_THOUSANDS.fullmatch, commas)) or "." in "".join(cells)):
+            cure = "write numbers with a decimal point and no other mark"
+            raise self.error(cells.index(commas[0]), f"is ambiguous; {cure}")
+        numbers = np.full(len(cells), np.nan)
+        for row, cell in enumerate(cells):
             try:
-                return float(word.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+                if _is_given(cell):
+                    numbers[row] = float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
             except ValueError:
-                cause = "is not a number; leave a gap empty, or ignore the column"
-        raise HpomdpError(f"line {self.lines[row]}, column {self.name!r}: {word!r} {cause}")
+                cure = "leave a gap empty, remove the row, or --ignore the column"
+                raise self.error(row, f"is not a number; {cure}") from None
+        return numbers
 
 
 def read_columns(path: Path) -> list[Column]:
-    """A table's columns. Titles, comments and empty rows are skipped, and a header is optional."""
+    """A table's columns. The first row holds their headings, unless it holds only readings."""
     if path.stat().st_size > MAX_BYTES:
         raise HpomdpError(f"over {MAX_BYTES >> 20} MiB of text; save it as npz")
     try:
-        lines = path.read_text("utf-8-sig").split("\n")
-        rows = list(_rows(lines, _separator(lines)))
+        lines = path.read_text("utf-8-sig").rstrip("\n").split("\n")
+        rows = dict(_rows(lines, _separator(lines)))
     except (UnicodeDecodeError, csv.Error) as error:
         raise HpomdpError(f"not a table in UTF-8 text ({error})") from error
-    rows = _without_titles(rows)
-    if rows and rows[-1].cells[0].strip(" :").lower() in _TOTALS:
-        rows.pop()
-    if not rows:
+    filled = [line for line, cells in rows.items() if any(cells)]
+    plain = [line for line in filled[:_SAMPLE_ROWS] if not _NOTE(lines[line - 1])]
+    wide = [line for line in plain if any(rows[line][1:])]
+    top = wide[0] if wide and _is_header(rows[wide[0]]) else min(plain, default=len(lines))
+    for line in (line for line in filled if line < top):
+        _log.warning("%s: line %d is taken for a title, and skipped", path, line)
+    first = rows.get(top, [])
+    headed = _is_header(first)
+    numbers = [
+        line for line, cells in rows.items() if line >= top + headed and (cells or len(first) == 1)
+    ]
+    while numbers and not any(rows[numbers[-1]]) and rows[numbers[-1]] != [""]:
+        numbers.pop()
+    if not numbers:
         raise HpomdpError("it has no rows of data")
-    width = max(number for number, cell in enumerate(rows[0].cells, 1) if cell.strip())
-    for line, cells in rows:
-        if len(cells) < width or any(cells[len(rows[0].cells) :]):
-            raise HpomdpError(f"line {line} has {len(cells)} cells, but the table has {width}")
-    names, rows = _take_header(rows)
-    numbers = [row.line for row in rows]
-    columns = zip(names, zip_longest(*(row.cells for row in rows), fillvalue=""), strict=False)
-    return [Column(name, cells, numbers) for name, cells in columns if any(cells)]
+    width = max(number for number, cell in enumerate(first, 1) if cell or number == 1)
+    for line in numbers:
+        if not rows[line]:
+            raise HpomdpError(f"line {line} is empty; remove it, or write NaN if it is a gap")
+        if len(rows[line]) < width or any(rows[line][width if headed else len(first) :]):
+            cure = "the first row must have one heading for each column, and no title"
+            raise HpomdpError(f"line {line} has {len(rows[line])} cells, not {width}; {cure}")
+    names = first if headed else [str(number + 1) for number in range(len(first))]
+    cells = zip_longest(*(rows[line] for line in numbers), fillvalue="")
+    columns = [Column(name, list(own), numbers) for name, own in zip(names, cells, strict=False)]
+    _check_headings(columns, headed)
+    return [column for column in columns if any(column.cells) or (headed and column.name)]
 
 
-def _rows(lines: list[str], separator: str) -> Iterator[_Row]:
+def _rows(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
     trimmed = map(str.strip, lines) if separator == " " else lines
-    reader = csv.reader(trimmed, delimiter=separator, skipinitialspace=True, strict=False)
+    reader = csv.reader(trimmed, delimiter=separator, skipinitialspace=True)
+    line = 1
     for cells in reader:
-        if any(map(str.strip, cells)) and not _COMMENT.match(cells[0]):
-            yield _Row(reader.line_num, cells)
+        if reader.line_num > line:
+            raise HpomdpError(f"line {line} opens a quotation mark that it does not close")
+        yield line, [cell.strip() for cell in cells]
+        line += 1
 
 
 def _separator(lines: list[str]) -> str:
-    if _is_one_column_of_decimal_commas(lines):
-        return "\t"
-    for separator in _SEPARATORS:
-        widths = Counter(len(row.cells) for row in islice(_rows(lines, separator), _SAMPLE_ROWS))
-        if 2 * widths[1] < widths.total():
+    """The first that divides most rows. Spaces divide only rows with numbers in them."""
+    for separator in "\t;|, ":
+        rows = [cells for _, cells in islice(_rows(lines, separator), _SAMPLE_ROWS) if cells]
+        divided = (len(row) > 1 and (separator != " " or any(map(_NUMERIC, row))) for row in rows)
+        if 2 * sum(divided) > len(rows):
             return separator
-    return "\t"  # one column
+    return ","
 
 
-def _is_one_column_of_decimal_commas(lines: list[str]) -> bool:
-    """Whether rows like 1,25 are one number each, as a 1,05 among them shows, and not two."""
-    rows = [" ".join(row.cells).strip() for row in islice(_rows(lines, "\t"), _SAMPLE_ROWS)]
-    commas = [row for row in rows if "," in row]
-    if not commas or not all(map(_COMMA_NUMBER.fullmatch, commas)):
-        return False
-    if any(re.search(r",0\d", row) for row in commas):
-        return True
-    if _is_text(rows[0]):
-        raise HpomdpError(
-            f"under the one heading {rows[0]!r}, {commas[0]!r} is ambiguous; "
-            "use a decimal point, or give two headings"
+def _is_given(cell: str) -> bool:
+    return cell.lower() not in _NO_NUMBER
+
+
+def _is_header(cells: list[str]) -> bool:
+    """Whether a row has text and no decimal number, or counts 0, 1, 2 beside an empty corner."""
+    text = any(_is_given(cell) and not _NUMERIC(cell) for cell in cells)
+    indexed = len(cells) > 1 and cells == ["", *map(str, range(len(cells) - 1))]
+    return indexed or (text and not any(re.fullmatch(r"\W?\d*[.,]\d\S*", cell) for cell in cells))
+
+
+def _check_headings(columns: list[Column], headed: bool) -> None:
+    """Refuse a first row that may be headings as well as readings."""
+    for number, column in enumerate(columns):
+        if headed and column.name and not _NUMERIC(column.name) and column.name in column.cells:
+            cure = "the first row, and no other, must hold the headings"
+            raise column.error(column.cells.index(column.name), f"is also its heading; {cure}")
+        if headed and number and not column.name and any(column.cells):
+            raise HpomdpError(f"column {number + 1} has no heading")
+    if headed:
+        return
+    counting = all(column.cells[0] == str(number) for number, column in enumerate(columns))
+    if counting and all("." in "".join(column.cells[1:2]) for column in columns):
+        raise columns[0].error(0, "may be a heading or a reading; head the columns with words")
+    if len(columns) == 2 and (padded := [c for c in columns[1].cells if re.fullmatch(r"0\d+", c)]):
+        cure = "write numbers with a decimal point, or give two headings"
+        raise columns[1].error(
+            columns[1].cells.index(padded[0]), f"may follow a decimal comma; {cure}"
         )
-    return False
-
-
-def _without_titles(rows: list[_Row]) -> list[_Row]:
-    """Drop the leading rows of text that are neither the headings nor data."""
-    if not any(any(row.cells[1:]) for row in rows[:_SAMPLE_ROWS]):  # one column
-        if not _mostly_numeric([row.cells[0] for row in rows[:_SAMPLE_ROWS]]):
-            return rows
-        texts = list(takewhile(lambda row: _is_text(row.cells[0]), rows))
-        if len(texts) > 1 and re.search(r"\d[.,]\d", texts[-1].cells[0]):
-            texts.pop()  # a spoilt reading, such as "about 1.5"
-        return rows[max(len(texts) - 1, 0) :]  # the last is the heading
-    titles = takewhile(lambda pair: _is_title(*pair), pairwise(row.cells for row in rows))
-    return rows[len(list(titles)) :]
-
-
-def _is_title(cells: list[str], below: list[str]) -> bool:
-    """A lone piece of text, or text that its commas cut into fewer cells than the headings."""
-    above_headings = len(cells) < len(below) and all(map(_is_text, below))
-    return _is_text(cells[0]) and (above_headings or not any(cells[1:]))
-
-
-def _take_header(rows: list[_Row]) -> tuple[list[str], list[_Row]]:
-    """The columns' names, and the rows below the headings and any row of units."""
-    numbers = [str(number) for number in range(1, len(rows[0].cells) + 1)]
-    if not _has_header(rows):
-        return numbers, rows
-    first, *others = (cell.strip() for cell in rows[0].cells)  # an index has an empty heading
-    names = [first, *(name or number for name, number in zip(others, numbers[1:], strict=True))]
-    if len(rows) > 2 and len(names) > 1 and not any(map(_is_numeric, rows[1].cells)):
-        pairs = zip(rows[1].cells, rows[2].cells, strict=False)
-        if any(_is_numeric(value) and (_is_text(unit) or unit == "-") for unit, value in pairs):
-            fuller = sum(map(bool, rows[1].cells)) > sum(map(bool, rows[0].cells))
-            return _take_header(rows[1:]) if fuller else (names, rows[2:])  # headings, or units
-    return names, rows[1:]
-
-
-def _has_header(rows: list[_Row]) -> bool:
-    """Whether the first row is text above numbers, words seen nowhere else, or 0, 1, 2..."""
-    first, *rest = ([cell.strip() for cell in row.cells] for row in rows[:_SAMPLE_ROWS])
-    columns = list(zip(first, zip_longest(*rest, fillvalue=""), strict=False))
-    if not any(map(_is_numeric, first)) and not any(_is_numeric(cells[0]) for _, cells in columns):
-        return any(map(_is_text, first)) and not any(top in cells for top, cells in columns if top)
-    if any(_is_text(top) and any(map(_is_numeric, cells)) for top, cells in columns):
-        return not any(_is_numeric(top) and "." in top for top in first)
-    given = [cell for cell in first if cell]
-    counting = given == [str(number) for number in range(len(given))]
-    return counting and any("." in cell for _, cells in columns for cell in cells[:1])
-
-
-def _mostly_numeric(cells: list[str]) -> bool:
-    """Whether numbers are at least as many as words. Gaps do not count."""
-    given = [cell for cell in cells if cell.strip().lower() not in _GAPS]
-    return 2 * sum(map(_is_numeric, given)) >= len(given)
-
-
-def _is_numeric(cell: str) -> bool:
-    return _STARTS_AS_NUMBER.match(cell) is not None
-
-
-def _is_text(cell: str) -> bool:
-    if _is_numeric(cell) or cell.startswith("#"):
-        return False
-    return cell.strip().lower().lstrip("+-") not in _GAPS | {"inf"}

@@ -5,231 +5,222 @@ from __future__ import annotations
 import re
 import zipfile
 import zlib
-from collections import defaultdict
 from collections.abc import Collection, Iterable
+from datetime import datetime, timezone
+from itertools import chain, pairwise
 from pathlib import Path
-from textwrap import shorten
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hpomdp_localizer.arrays import Floats
+from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.errors import HpomdpError, unknown
 from hpomdp_localizer.files.archive import archive_kind
 from hpomdp_localizer.io.delimited import Column, read_columns
 from hpomdp_localizer.model.categorical import symbol_of
+from hpomdp_localizer.tables.evidence import checked_lengths
 
 MAX_BYTES = 2 * 2**30  # of an npz, unpacked
-NUMBERS = "observation"  # the sensor that all columns of numbers make up
-_HEADINGS = {
-    "sequence": ("sequence", "sequence_id", "seq", "id"),
-    "action": ("action", "actions"),
-    "label": ("label", "class"),
-    "time": ("time", "t", "stamp", "timestamp", "date", "datetime", "step"),
+_ROLES = {  # by heading; any other column is a reading
+    "sequence": r"(sequence|seq|trial|run|episode|recording|session|subject)(_?(id|no|number))?|id",
+    "action": r"actions?",
+    "label": r"label|class",
+    "time": r"date|datetime|step|(t|time|(time)?stamp)([_/(\[]+([mnuµ]?s|sec|seconds|min|h)\W?)?",
+    "none": r"|unnamed:_0|index|true_state|true_heading",  # as pandas and `hpomdp sample` write
 }
-# As pandas and `hpomdp sample` write them.
-_NO_READINGS = ("", "unnamed:_0", "index", "true_state", "true_heading")
-_TIME_WITH_UNIT = re.compile(r"(t|time|stamp|timestamp)[_/(\[]+([mnuµ]?s|sec|seconds|min|h)[)\]]?")
-_CLOCK_TICKS = 30  # this many even rises, and no other, make a column a clock
-_CLOCK_JITTER = 0.2  # of a tick
+_TOTALS = ("total", "sum", "mean", "average")
+_CLOCK_TICKS, _CLOCK_JITTER = 30, 0.2  # so many steps, even within this share, make a clock
+
+
+class Hints(NamedTuple):
+    """What the user, or a model, says of a table's columns."""
+
+    ignore: Collection[str] = ()
+    readings: Collection[str] = ()  # these are readings, whatever their headings or values
+    gaps: Collection[str] = ()  # cells that stand for no reading
+    symbols: Collection[str] | None = ()  # these hold symbols, even if numbers; None: all do
 
 
 class Recording(NamedTuple):
-    """One sequence, as `discover` takes it."""
+    """One sequence."""
 
-    observations: dict[str, Any]  # by sensor: (steps, channels) numbers, or a list of symbols
-    channels: tuple[str, ...]  # the names of the columns of numbers
+    columns: dict[str, np.ndarray]  # by heading: (steps,) floats, or else symbols
     actions: list[str | None] | None = None  # one fewer than the steps
     label: str | None = None
     held_out: bool = False
+    name: str = ""  # in its file
 
-    def as_symbols(self) -> Recording:
-        """With each channel of numbers as a categorical sensor."""
-        if not self.channels:
-            return self
-        observations = dict(self.observations)
-        columns = np.reshape(observations.pop(NUMBERS), (-1, len(self.channels))).T
-        names = (NUMBERS,) if self.channels == ("1",) else self.channels
-        for name, column in zip(names, columns, strict=True):
-            observations[name] = [symbol_of(value) for value in column]
-        return self._replace(observations=observations, channels=())
 
-    def for_sensors(self, sensors: Collection[str]) -> Recording:
-        """With the numbers under the name of the one of `sensors` that no column is named for."""
-        unmatched = [name for name in sensors if name not in self.observations]
-        if NUMBERS in sensors or len(unmatched) != 1:
-            return self
-        items = self.observations.items()
-        return self._replace(
-            observations={unmatched[0] if n == NUMBERS else n: v for n, v in items}
-        )
-
-    def describe(self) -> str:
-        """Which columns were taken for what."""
-        symbols = [name for name in self.observations if name != NUMBERS or not self.channels]
-        parts = {"channels": self.channels, "symbols": symbols}
-        named = [
-            f"{kind} {shorten(', '.join(names), 200)}" for kind, names in parts.items() if names
-        ]
-        return "; ".join(named if self.actions is None else [*named, "actions"])
+def heading_key(heading: str) -> str:
+    """A heading, whatever its case and spacing."""
+    return "_".join(heading.lower().split())
 
 
 def read_sequences(
-    paths: Iterable[str | Path], ignore: Collection[str] = (), like: Recording | None = None
+    paths: Iterable[str | Path], hints: Hints | None = None, held_out: Iterable[str | Path] = ()
 ) -> list[Recording]:
-    """The sequences of all the files, less the columns to `ignore`.
-
-    All must have the columns of the first, or of the one to be `like`, in any order.
-    """
+    """The sequences of all the files, which must have the same columns, in any order."""
     recordings: list[Recording] = []
-    for path in map(Path, paths):
+    hints, spellings = hints or Hints(), dict[tuple[str, str], str]()
+    for path, out in [(Path(p), False) for p in paths] + [(Path(p), True) for p in held_out]:
         try:
             is_numpy = path.suffix.lower() in (".npz", ".npy")
-            found = _from_arrays(_arrays(path)) if is_numpy else _from_table(path, ignore)
-            like = like or found[0]
-            recordings += [_like(recording, like) for recording in found]
-        except HpomdpError as error:
-            raise HpomdpError(f"{path}: {error}") from error
-        except OSError as error:
-            raise HpomdpError(f"{path}: {error.strerror or error}") from error
+            found = _from_arrays(_arrays(path), hints) if is_numpy else _from_table(path, hints)
+            own, first = _contents(found[0]), _contents((recordings or found)[0])
+            if own != first:
+                raise HpomdpError(f"its columns are {own}, but earlier ones {first}")
+            for recording in found:
+                _check_spelling(recording, spellings, hints)
+        except (HpomdpError, OSError) as error:
+            raise HpomdpError(f"{path}: {getattr(error, 'strerror', None) or error}") from error
+        recordings += [one._replace(held_out=out or one.held_out) for one in found]
     return recordings
 
 
-def _like(recording: Recording, first: Recording) -> Recording:
-    """`recording` with its channels in the order of `first`'s."""
-
-    def columns(one: Recording) -> list[str]:
-        symbols = one.observations.keys() - {NUMBERS}
-        actions = [] if one.actions is None else ["action"]
-        return sorted([*one.channels, *symbols, *actions])
-
-    if columns(recording) != columns(first):
-        raise HpomdpError(
-            f"its columns are {columns(recording)}, but earlier ones {columns(first)}"
-        )
-    if recording.channels == first.channels:
-        return recording
-    order = [recording.channels.index(name) for name in first.channels]
-    observations = {**recording.observations, NUMBERS: recording.observations[NUMBERS][:, order]}
-    return recording._replace(observations=observations, channels=first.channels)
+def _contents(one: Recording) -> list[str]:
+    names = (name if v.dtype == float else f"{name} (words)" for name, v in one.columns.items())
+    return sorted([*names, *["action"] * (one.actions is not None)])
 
 
-def _from_table(path: Path, ignore: Collection[str]) -> list[Recording]:
-    columns = _named(read_columns(path), ignore)
-    roles = {role: _take(columns, headings) for role, headings in _HEADINGS.items()}
-    with_unit = _take(columns, list(filter(_TIME_WITH_UNIT.fullmatch, columns)))
-    if not columns:
-        raise HpomdpError("it has no column of readings")
-    sequences = _rows_by_sequence(roles["sequence"], len(next(iter(columns.values())).cells))
-    if times := roles["time"] or with_unit:
-        _check_order(times, sequences)
-    sensors, channels = _sensors(columns, sequences)
-    actions, labels = roles["action"], roles["label"]
+def _check_spelling(one: Recording, seen: dict[tuple[str, str], str], hints: Hints) -> None:
+    """Refuse names that differ only in case, except single letters and hinted readings."""
+    exempt = set(map(heading_key, hints.readings))
+    words: dict[str, Any] = {n: v for n, v in one.columns.items() if v.dtype == object}
+    for name, values in (words | {"action": one.actions or (), "label": [one.label]}).items():
+        for word in () if name in exempt else filter(None, dict.fromkeys(values)):
+            other = seen.setdefault((name, word.lower()), word)
+            if other != word and (len(word) > 1 or name not in words):
+                raise HpomdpError(f"column {name!r} has {other!r} and {word!r}; spell them alike")
+
+
+def _from_table(path: Path, hints: Hints) -> list[Recording]:
+    roles = _by_role(read_columns(path), hints)
+    if not roles["reading"]:
+        raise HpomdpError("it has no column of readings; --reading makes one of any column")
+    for role in "action", "label":
+        if len(roles[role]) > 1:
+            raise HpomdpError(f"two columns give the {role}; --ignore one")
+    sequences = _rows_by_sequence(roles)
+    _check_order(sorted(roles["time"], key=lambda c: heading_key(c.name) != "date"), sequences)
+    readings = {heading_key(c.name): _values(c, sequences, hints) for c in roles["reading"]}
+    actions, labels = (
+        roles[role][0].words() if roles[role] else None for role in ("action", "label")
+    )
+    for row in (row for rows in sequences for row in rows[:-1] if actions and not actions[row]):
+        raise roles["action"][0].error(row, "is no action; only a last step may lack one")
     return [
         Recording(
-            {name: values[rows] for name, values in sensors.items()},
-            channels,
-            None if actions is None else _actions(actions.only(rows[:-1])),
-            None if labels is None else _label(labels.only(rows)),
+            {name: values[rows] for name, values in readings.items()},
+            actions and [actions[row] for row in rows[:-1]],
+            labels[rows[0]] if labels else None,
+            name=" ".join(column.cells[rows[0]] for column in roles["sequence"]),
         )
         for rows in sequences
     ]
 
 
-def _named(columns: list[Column], ignore: Collection[str]) -> dict[str, Column]:
-    """By heading, whatever its case and spacing."""
-
-    def key(heading: str) -> str:
-        return "_".join(heading.lower().split())
-
-    named: dict[str, Column] = {}
-    for column in columns:
-        if named.setdefault(key(column.name), column) is not column:
+def _by_role(columns: list[Column], hints: Hints) -> dict[str, list[Column]]:
+    keys = [heading_key(column.name) for column in columns]
+    for name in hints.ignore:
+        if heading_key(name) not in keys:
+            raise HpomdpError(unknown("column", name, keys))
+    hinted = {heading_key(name): "reading" for name in hints.readings}
+    hinted |= {heading_key(name): "none" for name in hints.ignore}
+    roles: dict[str, list[Column]] = {role: [] for role in (*_ROLES, "reading")}
+    for key, column in zip(keys, columns, strict=True):
+        if keys.count(key) > 1:
             raise HpomdpError(f"two columns are headed {column.name!r}")
-    for name in ignore:
-        if key(name) not in named:
-            raise HpomdpError(unknown("column", name, named))
-    unwanted = {*map(key, ignore), *_NO_READINGS}
-    return {name: column for name, column in named.items() if name not in unwanted}
+        usual = next((role for role in _ROLES if re.fullmatch(_ROLES[role], key)), "reading")
+        roles[hinted.get(key, usual)].append(column)
+    *others, last = columns[0].cells
+    if len(columns) > 1 and last.strip(": ").lower() in _TOTALS and last not in others:
+        raise columns[0].error(-1, "looks like a row of totals; remove it")
+    return roles
 
 
-def _take(columns: dict[str, Column], headings: Iterable[str]) -> Column | None:
-    """Remove the columns with these headings, and return the one whose heading comes first."""
-    taken = [columns.pop(name) for name in headings if name in columns]
-    return taken[0] if taken else None
+def _rows_by_sequence(roles: dict[str, list[Column]]) -> list[Ints]:
+    """The rows that agree in their sequence columns and their label, in the file's order."""
+    names, first = [*roles["sequence"], *roles["label"]], roles["reading"][0]
+    keys = list(zip(*(column.cells for column in names), strict=True)) or [()] * len(first.cells)
+    rows: dict[tuple[str, ...], list[int]] = {}
+    ongoing: dict[tuple[str, ...], tuple[str, ...]] = {}  # by sequence, its key with its label
+    count, filled = (
+        len(roles["sequence"]),
+        zip(*(c.cells for c in chain(*roles.values())), strict=True),
+    )
+    for row, (key, cells) in enumerate(zip(keys, filled, strict=True)):
+        if len(cells) > 1 and not any(cells):
+            if count or roles["time"]:
+                continue
+            raise first.error(row, "is in an empty row; remove it, or write NaN if it is a step")
+        before = ongoing.get(key[:count], key)
+        if "" in key[:count] or (before != key and "" in (before[-1], key[-1])):
+            raise names[(key + before).index("") % len(key)].error(
+                row, "leaves the sequence unclear; fill each row in"
+            )
+        if key in rows and before != key:
+            raise names[-1].error(
+                row, "comes back within one sequence; if it labels steps, --ignore it"
+            )
+        if key in rows and key != keys[row - 1] and not roles["time"]:
+            raise names[0].error(
+                row, "comes back; number each sequence apart, or add a `time` column"
+            )
+        ongoing[key[:count]] = key
+        rows.setdefault(key, []).append(row)
+    if len(rows) == len(keys) > 1:
+        raise HpomdpError(f"column {names[0].name!r} makes each row a sequence; --ignore it")
+    return [np.array(own) for own in rows.values()]
 
 
-def _sensors(
-    columns: dict[str, Column], sequences: list[list[int]]
-) -> tuple[dict[str, np.ndarray], tuple[str, ...]]:
-    """A sensor for each column of words and one for all the numbers, and that one's channels."""
-    numbers = {name: v for name, column in columns.items() if (v := column.numbers()) is not None}
-    for name, values in numbers.items():
-        _check_channel(columns[name], values, sequences)
-    sensors = {
-        name: np.array(c.words(), object) for name, c in columns.items() if name not in numbers
-    }
-    if numbers:
-        if NUMBERS in sensors:
-            raise HpomdpError(f"beside numbers, words need a heading other than {NUMBERS!r}")
-        sensors[NUMBERS] = np.column_stack(list(numbers.values()))
-    return sensors, tuple(numbers)
+def _check_order(columns: list[Column], sequences: list[Ints]) -> None:
+    """Refuse rows that go back in time, by all the columns of time taken together."""
+    times = list(zip(*(_times(column).tolist() for column in columns), strict=True))
+    for before, row in (pair for rows in sequences if times for pair in pairwise(rows.tolist())):
+        if times[row] < times[before]:
+            cure = "sort the rows oldest first, add a `sequence` column, or make it a --reading"
+            raise columns[0].error(row, f"goes back; {cure}")
 
 
-def _check_channel(column: Column, values: Floats, sequences: list[list[int]]) -> None:
-    """Refuse infinities, and a clock, which would only cut the sequences into stretches of time."""
+def _times(column: Column) -> Floats:
+    """Numbers as they are, and ISO dates and times of day as seconds."""
+    if not any(re.search(r"\d[-/:]\d|[a-df-z]{3}|\..*\.", c.lower()) for c in column.cells[:1]):
+        return column.numbers()
+    seconds = np.full(len(column.cells), np.nan)
+    for row, cell in ((row, cell) for row, cell in enumerate(column.cells) if cell):
+        text = re.sub(
+            r"^(\d\d?):", lambda hour: f"2000-01-01 {hour[1]:0>2}:", cell.removesuffix("Z")
+        )
+        text, fraction = re.sub(r"\.\d+", "", text), re.search(r"\.\d+|$", text)
+        try:
+            moment = datetime.fromisoformat(text)
+        except ValueError:
+            raise column.error(
+                row, "is not like 2024-01-31 23:59:00; --ignore it if the rows are oldest first"
+            ) from None
+        seconds[row] = moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
+        seconds[row] += float((fraction and fraction[0]) or 0)
+    return seconds
+
+
+def _values(column: Column, sequences: list[Ints], hints: Hints) -> np.ndarray:
+    """Symbols or numbers. A clock or a counter is refused: states would be stretches of time."""
+    key = heading_key(column.name)
+    if hints.symbols is None or key in map(heading_key, hints.symbols) or not column.is_numeric:
+        whole = (word and re.sub(r"^(-?\d+)\.0$", r"\1", word) for word in column.words(hints.gaps))
+        return np.array([*whole], object)
+    values = column.numbers(hints.gaps)
     if np.isinf(values).any():
-        line = column.lines[np.isinf(values).argmax()]
-        raise HpomdpError(f"line {line}, column {column.name!r} is infinite; leave a gap empty")
+        raise column.error(int(np.isinf(values).argmax()), "is infinite; leave a gap empty")
     rises = np.concatenate([np.diff(values[rows]) for rows in sequences])
-    if len(rises) >= _CLOCK_TICKS:
+    if key not in map(heading_key, hints.readings) and len(rises) >= _CLOCK_TICKS:
         tick = np.median(rises)
-        if (np.abs(rises - tick) < _CLOCK_JITTER * tick).all():
-            raise HpomdpError(
-                f"column {column.name!r} rises evenly, as a clock does; head it `time` or ignore it"
-            )
-
-
-def _check_order(column: Column, sequences: list[list[int]]) -> None:
-    try:
-        times = column.numbers()
-    except HpomdpError:
-        return  # dates or times of day, in whatever form
-    if times is None:
-        return
-    for rows in sequences:
-        back = np.flatnonzero(np.diff(times[rows]) < 0)
-        if len(back):
-            raise HpomdpError(
-                f"line {column.lines[rows[back[0] + 1]]}: {column.name!r} goes back; sort the "
-                "rows, add a `sequence` column, or rename the column if it is a reading"
-            )
-
-
-def _rows_by_sequence(names: Column | None, count: int) -> list[list[int]]:
-    if names is None:
-        return [list(range(count))]
-    rows, name = defaultdict(list), None
-    for row, word in enumerate(names.words()):
-        name = word or name  # it may be written only where it changes
-        rows[name].append(row)
-    if len(rows) == count > 1:
-        raise HpomdpError(f"column {names.name!r} makes each row a sequence of its own; ignore it")
-    return list(rows.values())
-
-
-def _actions(column: Column) -> list[str | None]:
-    words = column.words()
-    if None in words:
-        line = column.lines[words.index(None)]
-        raise HpomdpError(f"line {line} has no action; only a last step may lack one")
-    return words
-
-
-def _label(column: Column) -> str | None:
-    """A sequence's label, if its rows agree on one."""
-    labels = set(column.words()) - {None}
-    return labels.pop() if len(labels) == 1 else None
+        is_clock = (np.abs(rises - tick) < _CLOCK_JITTER * abs(tick)).all()
+        if is_clock or set(rises) == {0, 1}:
+            role = "time" if is_clock else "sequence"
+            cure = f"head it `{role}`, --ignore it, or make it a --reading"
+            raise HpomdpError(f"column {column.name!r} only counts; {cure}")
+    return values
 
 
 def _arrays(path: Path) -> dict[str, np.ndarray]:
@@ -248,7 +239,7 @@ def _arrays(path: Path) -> dict[str, np.ndarray]:
         raise HpomdpError(f"cannot read it: {cause}") from error
 
 
-def _from_arrays(arrays: dict[str, np.ndarray]) -> list[Recording]:
+def _from_arrays(arrays: dict[str, np.ndarray], hints: Hints) -> list[Recording]:
     """`X` with `lengths`, or else one array a sequence."""
     extras = {name: arrays.pop(name, None) for name in ("lengths", "actions", "labels", "is_train")}
     named = [arrays[name] for name in arrays if name.lower() == "x"]
@@ -258,12 +249,11 @@ def _from_arrays(arrays: dict[str, np.ndarray]) -> list[Recording]:
     ):
         raise HpomdpError("it needs `X`, or one array a sequence, of steps by channels")
     if (lengths := extras["lengths"]) is not None:
-        whole = lengths.ndim == 1 and lengths.dtype.kind in "iuf" and (lengths % 1 == 0).all()
-        if len(parts) > 1 or not whole or (lengths < 1).any() or lengths.sum() != len(parts[0]):
-            raise HpomdpError(
-                f"`lengths` must be whole numbers that add up to {len(parts[0])} steps"
-            )
-        parts = np.split(parts[0], lengths.astype(int).cumsum()[:-1])
+        if len(parts) > 1:
+            raise HpomdpError("`lengths` goes with one array `X`, of steps by channels")
+        parts = np.split(parts[0], checked_lengths(lengths, len(parts[0])).cumsum()[:-1])
+    if len({part[:1].size for part in parts} | {parts[0][:1].size or -1}) > 1:
+        raise HpomdpError("its sequences must have steps, and the same number of channels")
 
     ends = np.cumsum([len(part) for part in parts])
     for name, count in ("actions", ends[-1]), ("labels", len(parts)), ("is_train", len(parts)):
@@ -273,11 +263,16 @@ def _from_arrays(arrays: dict[str, np.ndarray]) -> list[Recording]:
     names = None if actions is None else [symbol_of(action) for action in actions]
     return [
         Recording(
-            {NUMBERS: part},
-            tuple(str(channel + 1) for channel in range(part[:1].size)),
+            {str(n): _column(values, hints) for n, values in enumerate(np.c_[part].T, 1)},
             None if names is None else names[end - len(part) : end - 1],
             None if labels is None else str(labels[number]),
             is_train is not None and not is_train[number],
         )
         for number, (part, end) in enumerate(zip(parts, ends, strict=True))
     ]
+
+
+def _column(values: np.ndarray, hints: Hints) -> np.ndarray:
+    if values.dtype.kind == "U" or hints.symbols is None:
+        return np.array([*map(symbol_of, values)], object)
+    return values.astype(float)

@@ -83,16 +83,18 @@ class Categorical:
         return np.array([self._codes.get(str(number), _UNKNOWN) for number in range(count)])
 
     def encode(self, values: Any) -> Ints:
-        if not isinstance(values, Iterable):
-            raise HpomdpError(f"expected a symbol for each step, not {values!r}")
         if hasattr(values, "__array__"):
-            masked = np.ma.is_masked(values)
-            values = np.where(values.mask, None, values.data) if masked else np.asarray(values)
+            gaps, values = np.ma.getmask(values), np.asarray(values)
+            if gaps.any():
+                values = values.astype(object)
+                values[gaps] = None
             values = values[:, 0] if values.shape[1:] == (1,) else values
             if values.ndim != 1:
                 raise HpomdpError(f"expected a symbol for each step, not the shape {values.shape}")
             if values.dtype != object and len(values):
                 return self._encode_array(values)
+        if not isinstance(values, Iterable):
+            raise HpomdpError(f"expected a symbol for each step, not {values!r}")
         return np.fromiter(map(self._code, values), np.int64)
 
     def _encode_array(self, values: np.ndarray) -> Ints:

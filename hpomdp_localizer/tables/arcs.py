@@ -17,6 +17,7 @@ from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.tables.kernels import (
     SURPRISE,
     TINY,
+    Index,
     add_logs,
     best_leaf,
     inlined,
@@ -73,8 +74,8 @@ class Arcs:
 
 @inlined
 def _open_arcs(
-    stages: Ints, gates: Ints, step: uint64, action: int, stage: int
-) -> tuple[uint64, uint64]:
+    stages: Ints, gates: Ints, step: Index, action: int, stage: int
+) -> tuple[Index, Index]:
     """A stage's arcs, as a range. Evidence may close any stage but the rise and the descent."""
     first, end = uint64(stages[action, stage]), uint64(stages[action, stage + 1])
     if len(gates) and RISE < stage < stages.shape[1] - 2:

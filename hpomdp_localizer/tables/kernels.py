@@ -7,6 +7,7 @@ Indices are unsigned where it matters, which spares the test for negative ones.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -15,8 +16,10 @@ from numpy import uint64
 from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.tables.steps import BEGIN
 
+Index = Any  # an unsigned integer, as `range(uint64(n))` gives in compiled code
+
 TINY = 1e-280  # a probability below this is zero, so that its reciprocal is a number
-FAST = {"reassoc", "contract", "nsz", "nnan"}  # but infinities do occur
+_FAST = {"reassoc", "contract", "nsz", "nnan"}  # but infinities do occur
 SURPRISE = 1e-30  # evidence this unlikely is weighed again in logarithms
 _LEAST_PENDING = 1e-25  # times TINY, it is still a number
 _DRIFT = 1000.0  # nats
@@ -26,7 +29,8 @@ _TAYLOR = tuple(1 / math.factorial(power) for power in range(10, -1, -1))
 
 # Kernels allocate nothing, so they do without numba's counting of references to arrays, which
 # would take half of a small model's time.
-kernel = njit(cache=True, fastmath=FAST, error_model="numpy", _nrt=False)
+_UNCOUNTED: dict[str, Any] = {"cache": True, "_nrt": False}
+kernel = njit(fastmath=_FAST, error_model="numpy", **_UNCOUNTED)
 inlined = njit(inline="always")
 
 
@@ -57,7 +61,7 @@ def exponentiate(values: Floats) -> None:
 
 
 @inlined
-def is_last(actions: Ints, step: uint64) -> bool:
+def is_last(actions: Ints, step: Index) -> bool:
     """Whether `step` ends its sequence, or the steps at hand."""
     after = step + uint64(1)
     return after == uint64(len(actions)) or actions[after] == BEGIN
@@ -65,7 +69,7 @@ def is_last(actions: Ints, step: uint64) -> bool:
 
 @inlined
 def predict_without_moving(
-    nodes: Floats, step: uint64, size: uint64, action: int, start: Floats
+    nodes: Floats, step: Index, size: Index, action: int, start: Floats
 ) -> None:
     """The prediction is `start` where a sequence begins, and otherwise the belief before."""
     for leaf in range(size):
@@ -74,7 +78,7 @@ def predict_without_moving(
 
 @inlined
 def weigh(
-    nodes: Floats, step: uint64, size: uint64, looks: Ints, likelihoods: Floats, row: uint64
+    nodes: Floats, step: Index, size: Index, looks: Ints, likelihoods: Floats, row: Index
 ) -> float:
     """Multiply the prediction by the likelihoods, into the next belief. Returns its sum."""
     total = 0.0
@@ -87,9 +91,9 @@ def weigh(
     return total
 
 
-@njit(cache=True, _nrt=False)
+@njit(**_UNCOUNTED)
 def weigh_in_logs(
-    nodes: Floats, step: uint64, looks: Ints, logs: Floats, row: uint64
+    nodes: Floats, step: Index, looks: Ints, logs: Floats, row: Index
 ) -> tuple[float, float]:
     """Weigh against the best leaf within reach. Returns the total and the peak.
 
@@ -113,7 +117,7 @@ def weigh_in_logs(
 
 @inlined
 def record(
-    log_evidence: Floats, step: uint64, pending: float, total: float, peak: float, due: bool
+    log_evidence: Floats, step: Index, pending: float, total: float, peak: float, due: bool
 ) -> float:
     """Note that a step's evidence has the probability total * exp(peak).
 
@@ -128,7 +132,7 @@ def record(
 
 
 @inlined
-def rescale(nodes: Floats, step: uint64, size: uint64, scale: float) -> None:
+def rescale(nodes: Floats, step: Index, size: Index, scale: float) -> None:
     """Multiply the belief before `step`."""
     for leaf in range(size):
         nodes[step, leaf] *= scale
@@ -136,7 +140,7 @@ def rescale(nodes: Floats, step: uint64, size: uint64, scale: float) -> None:
 
 @inlined
 def add_logs(
-    nodes: Floats, step: uint64, size: uint64, looks: Ints, logs: Floats, row: uint64, last: bool
+    nodes: Floats, step: Index, size: Index, looks: Ints, logs: Floats, row: Index, last: bool
 ) -> float:
     """As `weigh`, in logarithms. Returns what was taken from every score, to keep its precision.
 
@@ -157,7 +161,7 @@ def add_logs(
 
 @inlined
 def pull_without_moving(
-    nodes: Floats, step: uint64, size: uint64, action: int, posteriors: Floats
+    nodes: Floats, step: Index, size: Index, action: int, posteriors: Floats
 ) -> None:
     """A sequence's last posterior is its filtered belief. With no move, it is the next step's."""
     for leaf in range(size):
@@ -166,9 +170,9 @@ def pull_without_moving(
 
 
 @inlined
-def best_leaf(nodes: Floats, step: uint64, size: uint64) -> uint64:
+def best_leaf(nodes: Floats, step: Index, size: Index) -> Index:
     """The leaf with the highest belief before `step`."""
-    best = uint64(0)
+    best: Index = uint64(0)
     for leaf in range(size):
         if nodes[step, leaf] > nodes[step, best]:
             best = leaf

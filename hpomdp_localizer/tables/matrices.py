@@ -16,6 +16,7 @@ from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.tables.kernels import (
     SURPRISE,
     TINY,
+    Index,
     add_logs,
     best_leaf,
     inlined,
@@ -90,9 +91,9 @@ class Matrices:
 
 
 @inlined
-def _four_rows(first: int, size: uint64) -> tuple[uint64, uint64, uint64, uint64]:
+def _four_rows(first: int, size: Index) -> tuple[Index, Index, Index, Index]:
     """Rows that are summed together, to share their loads. The last stands in for any beyond it."""
-    last = np.int64(size) - 1
+    last = int(np.int64(size)) - 1
     b, c, d = min(first + 1, last), min(first + 2, last), min(first + 3, last)
     return uint64(first), uint64(b), uint64(c), uint64(d)
 
@@ -100,14 +101,14 @@ def _four_rows(first: int, size: uint64) -> tuple[uint64, uint64, uint64, uint64
 @inlined
 def _multiply(
     matrices: Floats,
-    size: uint64,
-    action: uint64,
+    size: Index,
+    action: Index,
     values: Floats,
-    row: uint64,
+    row: Index,
     scale: float,
     products: Floats,
-    step: uint64,
-    offset: uint64,
+    step: Index,
+    offset: Index,
 ) -> None:
     """A matrix times a row of `values` times `scale`, into a row of `products` from `offset`."""
     for first in range(0, np.int64(size), 4):
@@ -229,7 +230,8 @@ def _viterbi(
 def _trace(
     unrolled: tuple[int, ...], nodes: Floats, actions: Ints, moves: Floats, path: Ints
 ) -> None:
-    size, leaf = uint64(len(unrolled) or moves.shape[1]), uint64(path[-1])
+    size = uint64(len(unrolled) or moves.shape[1])
+    leaf: Index = uint64(path[-1])
     for back in range(len(actions)):
         step = uint64(len(actions) - 1 - back)
         if actions[step] == BEGIN:

@@ -58,6 +58,7 @@ def test_labelled_sequences_give_a_model_a_class_within_the_folder(tmp_path):
     assert "2 of 2 right" in result.output
     assert sorted(path.name for path in (tmp_path / "classes").iterdir()) == [
         "..%2Fhigh.npz",
+        "classifier.yaml",
         "low.npz",
     ]
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support.known_structures import FOUR, TEN, cycle, is_cycle
+from support.known_structures import FOUR, TEN, cycle, is_cycle, offset_recordings
 
 from hpomdp_localizer import HpomdpError, Model, discover, load_model
 from hpomdp_localizer.discovery.classify import train_classifier
@@ -220,6 +220,15 @@ def test_classes_that_differ_only_in_their_order_are_told_apart():
     assert [classifier.classify(cycle(orders[x], 150, 9)) for x in orders] == [*orders]
 
 
+def test_a_classifier_chooses_features_that_see_past_each_recordings_offset():
+    new, labels = offset_recordings(1, 40)
+    chosen, plain = (
+        train_classifier(*offset_recordings(0), features=f) for f in (None, "readings")
+    )
+    assert [*map(chosen.classify, new)] == labels
+    assert np.mean(np.array([*map(plain.classify, new)]) == labels) < 0.9
+
+
 def test_a_class_can_score_a_symbol_that_only_another_has():
     classifier = train_classifier([list("abab"), list("cdcd")], ["first", "second"])
     assert classifier.classify(list("cdca")) == "second"
@@ -230,4 +239,4 @@ def test_japanese_vowels_are_classified(real_data):
     sequences = np.array(np.split(stored["X"], stored["lengths"].cumsum()[:-1]), object)
     labels, seen = stored["labels"], stored["is_train"]
     classifier = train_classifier(list(sequences[seen]), labels[seen])
-    assert np.mean([*map(classifier.classify, sequences[~seen])] == labels[~seen]) >= 0.97
+    assert np.mean([*map(classifier.classify, sequences[~seen])] == labels[~seen]) >= 0.98

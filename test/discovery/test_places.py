@@ -110,12 +110,18 @@ FLOORS = """
 orientation: true
 sensors:
   walls: {percept: walls, accuracy: 0.99, fixed: true}
+  sign: {symbols: [none, lift], fixed: true, default: none}
   level: {channels: 1, deviation: 1, looks: {plain: 0}, default: plain}
 states: {first: {model: floor}, second: {model: floor}}
-links: [{from: first/hall/1, to: {second/hall/1: 0.3}}, {from: second/hall/1, to: {first/hall/1: 0.3}}]
+links:
+  - {from: first/hall/1, to: {second/hall/1: 0.3}}
+  - {from: second/hall/1, to: {first/hall/1: 0.3}}
 fixed: links
 start: first/hall/1/east
-models: {floor: {corridors: {hall: 4, east: 3, west: 3}, joins: [[west, hall], [hall, east]]}}
+models:
+  floor:
+    corridors: {hall: {length: 4, emits: {1: {sign: lift}}}, east: 3, west: 3}
+    joins: [[west, hall], [hall, east]]
 """
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from hpomdp_localizer import HpomdpError, discover
-from hpomdp_localizer.io.sequences import read_sequences
+from hpomdp_localizer.io.sequences import Hints, read_sequences
 
 CLEAN = """\
 sequence,time,front,left,door,action,label
@@ -20,7 +20,7 @@ def read(tmp_path):
         paths = [tmp_path / f"{number}.csv" for number in range(len(texts))]
         for path, text in zip(paths, texts, strict=True):
             path.write_bytes(text.encode())
-        return read_sequences(paths, **options)
+        return read_sequences(paths, Hints(**options))
 
     return read
 
@@ -36,9 +36,13 @@ def read(tmp_path):
         HEADER.upper() + "".join(ROWS),
         CLEAN.replace("time", "Time (s)"),
         CLEAN.replace("time", "t_ms"),
-        "Sonar, run 3\n" + CLEAN,
+        "Sonar run 3\n" + CLEAN,
         "Sonar runs,,,,,,\n\n# exported on Monday\n" + CLEAN.replace("\n", "\n\n") + ",,,,,,\n",
-        HEADER + ",s,m,m,,,\n" + "".join(ROWS) + "Total,,6.25,1.25,,,\n",
+        CLEAN.replace("sequence", "Trial"),
+        CLEAN.replace(",0.0,", ",2024-02-29T09:59:59.5Z,")
+        .replace(",0.1,", ",2024-02-29 10:00,")
+        .replace(",0.2,", ",2024-03-01,"),
+        CLEAN.replace(",0.0,", ",9:59,").replace(",0.1,", ",10:00,").replace(",0.2,", ",10:00:01,"),
         CLEAN.replace("0.1,,", "0.1,#N/A,"),
         "".join([HEADER, ROWS[0], ROWS[3], *ROWS[1:3]]),
         "," + HEADER + "".join(f"{number},{row}" for number, row in enumerate(ROWS)),
@@ -46,56 +50,84 @@ def read(tmp_path):
 )
 def test_a_table_is_read_however_it_was_saved(read, text):
     first, second = read(text)
-    np.testing.assert_equal(
-        first.observations["observation"], [[1.25, 2.5], [np.nan, -3.5], [4.5, 0.75]]
-    )
-    assert list(first.observations["door"]) == ["open", "shut", "open"]
-    assert first[1:] == (("front", "left"), ["go", "stop"], "hall", False)
+    expected = {
+        "front": [1.25, np.nan, 4.5],
+        "left": [2.5, -3.5, 0.75],
+        "door": ["open", "shut", "open"],
+    }
+    np.testing.assert_equal(cells(first), expected)
+    assert first[1:] == (["go", "stop"], "hall", False, "a")
     assert (second.actions, second.label) == ([], "lab")
 
 
-@pytest.mark.parametrize("text", ["1.5,2\n3,4\n", "1.5 2\n  3   4\n", "0,1\n1.5,2\n3,4\n"])
-def test_headings_are_optional(read, text):
-    assert read(text)[0].observations["observation"].tolist() == [[1.5, 2], [3, 4]]
+def cells(recording):
+    return {name: values.tolist() for name, values in recording.columns.items()}
 
 
-@pytest.mark.parametrize("text", ["a\nb\na\n", "symbol\na\nb\na\n"])
-def test_a_lone_column_of_words_is_symbols(read, text):
-    assert [list(words) for words in read(text)[0].observations.values()] == [["a", "b", "a"]]
+@pytest.mark.parametrize("text", ["1.5,2\n3,4\n", "1.5 2\n  3   4\n", "# x y\n1.5 2\n3 4\n"])
+def test_numbers_need_no_headings(read, text):
+    assert cells(read(text)[0]) == {"1": [1.5, 3], "2": [2, 4]}
 
 
-def test_a_gap_in_a_lone_column_of_words_costs_no_other_step(read):
-    (recording,) = read("symbol\na\nb\nNA\na\n")
-    assert list(recording.observations["symbol"]) == ["a", "b", None, "a"]
+def test_every_symbol_is_kept_as_it_was_written(read):
+    symbols = ["#", "a", "-", "# b", "A", "big dog", "|", "#", "mean"]
+    assert cells(read("\n".join(["symbol", *symbols]))[0]) == {"symbol": symbols}
 
 
-@pytest.mark.parametrize("top", ["", "level\n", "Run 3\nlevel\n"])
-def test_a_lone_column_may_have_decimal_commas(read, top):
-    (recording,) = read(top + "1,25\n-2,05\n3\n")
-    assert recording.observations["observation"].tolist() == [[1.25], [-2.05], [3]]
+def test_a_word_that_may_be_a_gap_is_what_the_user_says(read):
+    text = "symbol\na\nNA\n"
+    assert cells(read(text, gaps=["NA"])[0]) == {"symbol": ["a", None]}
+    assert cells(read(text, gaps=[""])[0]) == {"symbol": ["a", "NA"]}
+
+
+def test_sequence_numbers_may_restart_for_each_label_or_subject(read):
+    for heading in "label", "subject":
+        text = f"{heading},sequence,x\na,1,1\na,1,2\na,2,3\nb,1,4\nb,1,5\n"
+        assert [cells(one)["x"] for one in read(text)] == [[1, 2], [3], [4, 5]]
+
+
+def test_a_column_is_a_reading_if_the_user_says_so(read):
+    (recording,) = read("t,x\n" + "".join(f"{-n},{n}\n" for n in range(40)), readings=["T", "x"])
+    assert [*recording.columns] == ["t", "x"]
 
 
 def test_files_may_order_their_columns_differently(read):
     recordings = read("x,y,note\n1,2,ok\n", "note,Y,X\nok,2,1\n", ignore=["Note"])
-    assert [r.observations["observation"].tolist() for r in recordings] == [[[1, 2]]] * 2
+    assert [*map(cells, recordings)] == [{"x": [1], "y": [2]}] * 2
 
 
 @pytest.mark.parametrize(
     ("texts", "cause"),
     [
         ([""], "no rows"),
+        (["Sonar, run 3\n" + CLEAN], "no title"),
         (["x,y\n1,2\n3\n4,5\n"], "line 3 has 1 cells"),
         (["x,y\n1,2\n3,oops\n4,5\n"], "line 3, column 'y': 'oops' is not a number"),
         (["1,2\n#DIV/0!,3\n4,5\n"], "line 2, column '1'"),
         (["x;y\n1,200;2\n"], "'1,200' is ambiguous"),
-        (["level\n1,5\n2,5\n"], "'1,5' is ambiguous"),
-        (["x,y\n1,2\n3,inf\n"], "line 3, column 'y' is infinite"),
-        (["Zeit,x\n" + "".join(f"{n / 10},1\n" for n in range(40))], "'Zeit' rises evenly"),
+        (["level\n1,5\n2,5\n"], "line 2 has 2 cells, not 1"),
+        (["1,25\n2,05\n"], "'05' may follow a decimal comma"),
+        (["0,1\n1.5,2.5\n"], "may be a heading or a reading"),
+        (["a\nb\na\n"], "line 3, column 'a': 'a' is also its heading"),
+        (["x\n1\n\n2\n"], "line 3 is empty"),
+        (["x,y\n1,2\n,\n3,4\n"], "line 3, .* empty row"),
+        (['x,y\n1,"a\n2,b\n'], "line 2 opens a quotation mark"),
+        (["door\nopen\nNA\n"], "'NA' is ambiguous; say --gap"),
+        (["door,x\nopen,1\nTotal,1\n"], "row of totals"),
+        (["date,x\n2024-01-02,1\n2024-01-01,2\n"], "line 3, column 'date': '2024-01-01' goes back"),
+        (["date,x\n01/02/2024,1\n"], "is not like 2024-01-31"),
+        (["x,action\n1,Left\n2,\n", "x,action\n1,left\n2,\n"], "has 'Left' and 'left'"),
+        (["seq,x\n1,1\n2,1\n1,1\n"], "line 4, column 'seq': '1' comes back"),
+        (["seq,x\n1,1\n,1\n"], "line 3, column 'seq': '' leaves the sequence unclear"),
+        (["label,x\na,1\nb,1\na,1\n"], "if it labels steps"),
+        (["Versuch,x\n" + "".join(f"{n // 9},{n % 7}\n" for n in range(40))], "head it `sequence`"),
+        (["x,y\n1,2\n3,inf\n"], "line 3, column 'y': 'inf' is infinite"),
+        (["Zeit,x\n" + "".join(f"{n / 10},1\n" for n in range(40))], "'Zeit' only counts"),
         (["level\nabout 1.5\n2.5\n3\n"], "line 2, column 'level': 'about 1.5' is not a number"),
         (["x,X\n1,2\n"], "two columns"),
-        (["time,x\n1,2\n0,3\n"], "line 3: 'time' goes back"),
+        (["time,x\n1,2\n0,3\n"], "line 3, column 'time': '0' goes back"),
         (["id,x\n1,2\n2,3\n"], "each row a sequence"),
-        (["x,action\n1,\n2,go\n"], "line 2 has no action"),
+        (["x,action\n1,\n2,go\n"], "line 2, column 'action': '' is no action"),
         (["x\n1\n", "y\n1\n"], r"1\.csv: its columns"),
     ],
 )
@@ -109,9 +141,12 @@ def test_an_npz_is_cut_by_its_lengths_or_has_an_array_a_sequence(tmp_path):
     np.savez(
         path, X=readings, lengths=[3, 2], labels=[7, 8], is_train=[1, 0], actions=list("abcde")
     )
-    assert [r[2:] for r in read_sequences([path])] == [(["a", "b"], "7", False), (["d"], "8", True)]
+    assert [r[1:4] for r in read_sequences([path])] == [
+        (["a", "b"], "7", False),
+        (["d"], "8", True),
+    ]
     np.savez(path, readings, readings[:2])
-    assert [len(r.observations["observation"]) for r in read_sequences([path])] == [5, 2]
+    assert [len(r.columns["2"]) for r in read_sequences([path])] == [5, 2]
 
 
 @pytest.mark.parametrize(

@@ -62,3 +62,11 @@ def matches_ring(model, sample, kinds, cells=4):
     pairs = set(zip(kinds, places, strict=True))
     sized = model.n_states == cells * len(kinds) and len(model.root.children) == len(kinds)
     return sized and len(pairs) == len(set(kinds)) == len(set(places))
+
+
+def offset_recordings(seed, count=16):
+    """Recordings of a level that is raised for long or briefly, each with a large offset."""
+    rng, labels = np.random.default_rng(seed), ["long", "brief"] * (count // 2)
+    raised = {"long": abs(np.arange(40) - 20) < 14, "brief": abs(np.arange(40) - 20) < 9}
+    noisy = (4 * raised[label] + rng.normal(rng.normal(0, 30), 0.3, 40) for label in labels)
+    return [recording[:, None] for recording in noisy], labels

@@ -157,7 +157,8 @@ def test_a_tied_parameter_is_successes_over_attempts_with_one_prior():
 
 
 def test_a_copy_that_shares_no_transitions_has_a_success_of_its_own(tmp_path):
-    text = "states: {a: {model: m}, b: {model: {like: m, share: %s}}}\nmodels: {m: {corridors: {c: 3}}}"
+    text = "states: {a: {model: m}, b: {model: {like: m, share: %s}}}\n"
+    text += "models: {m: {corridors: {c: 3}}}"
     assert [*written(tmp_path, text % "transitions").parameters] == ["success"]
     assert [*written(tmp_path, text % "[]").parameters] == ["success", "success.2"]
 

@@ -101,6 +101,6 @@ def test_a_model_saved_as_yaml_explains_and_learns_the_same(tmp_path, name):
 
 def test_a_model_that_yaml_cannot_hold_leaves_the_file_as_it_was(tmp_path):
     (tmp_path / "model.yaml").write_text("kept")
-    with pytest.raises(HpomdpError, match="YAML cannot hold this model .*'any'"):
+    with pytest.raises(HpomdpError, match=r"YAML cannot hold this model .*'any'"):
         Model.flat([np.eye(2)] * 2, actions=["any", "other"]).save(tmp_path / "model.yaml")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["kept"]

@@ -62,7 +62,8 @@ class _Writer:
                 if child not in self._names:
                     self._names[child] = fresh_name(f"{state}_model", taken)
                     taken.add(self._names[child])
-        uses = Counter(one.table for part in self._parts for one in (*part.doors, *part.links))
+        uses = Counter(door.table for part in self._parts for door in part.doors)
+        uses += Counter(link.table for part in self._parts for link in part.links)
         for table in uses:
             if uses[table] > 1 and table.n_parameters:
                 self._ties[table] = f"tie_{len(self._ties) + 1}"

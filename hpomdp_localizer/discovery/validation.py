@@ -1,0 +1,111 @@
+"""Choosing a classifier's settings by cross-validation on its training recordings.
+
+BIC cannot: it takes steps as independent given their state, so it rewards states that memorise
+what each recording has of its own, such as an offset.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import log_softmax
+
+from hpomdp_localizer.arrays import Floats, Ints, Mask
+from hpomdp_localizer.discovery.discover import Discovery
+from hpomdp_localizer.discovery.features import FEATURES, features_of
+from hpomdp_localizer.discovery.intake import VARIANCE_FLOOR, with_channels
+from hpomdp_localizer.discovery.sequences import Sequences
+
+_FOLDS = 4
+_BUDGET = 20_000  # steps that a candidate is trained on, over all folds; but two classes at least
+_MOST_FULL = 40  # channels: with more, full covariances are slow and not tried
+_CHOICES: dict[str, tuple[Any, ...]] = {  # the first of each is where the search begins
+    "features": tuple(FEATURES),
+    "emission": ("diagonal", "full"),
+    "variance_floor": (0.1, 0.3, 0.03, VARIANCE_FLOOR),
+}
+_TEMPERATURES = np.geomspace(0.01, 100, 41)
+_WORTHWHILE = 1e-3  # nats a recording: a smaller gain is no reason to change a setting
+
+
+class Settings(NamedTuple):
+    """What the models of all classes have in common."""
+
+    features: str = "readings"
+    emission: str = "diagonal"
+    variance_floor: float = VARIANCE_FLOOR
+
+    def applied_to(self, data: Sequences) -> Sequences:
+        """The data with these features, and with densities of this form and floor."""
+        channels = {
+            name: features_of(readings, data.lengths, self.features)
+            for name, readings in data.readings.items()
+            if readings.ndim == 2
+        }
+        return with_channels(data, channels, self.emission, self.variance_floor)
+
+
+def choose_settings(
+    data: Sequences,
+    classes: Ints,
+    fixed: Mapping[str, Any],
+    discovery: Discovery,
+    on_model: Callable[[], object],
+) -> Settings:
+    """Improve one setting after another, other than the `fixed`. `classes` is (sequences,).
+
+    With no channels, or too few recordings to hold any out, they are the defaults of `discover`.
+    """
+    rng = np.random.default_rng(discovery.seed)
+    folds = list(_folds(classes, data.lengths, rng))
+    widths = [readings.shape[1] for readings in data.readings.values() if readings.ndim == 2]
+    if not folds or not widths:
+        return Settings(**fixed)
+
+    @cache
+    def loss(settings: Settings) -> float:
+        seen, scores, truths = settings.applied_to(data), [], []
+        for training, held_out in folds:
+            tried, unseen, row = np.unique(classes[training]), seen.only(held_out), []
+            for number in tried:
+                model = discovery.run(seen.only(training & (classes == number)))
+                row.append(model.log_likelihoods(unseen.steps) / unseen.lengths)
+                on_model()
+            scores.append(np.transpose(row))
+            truths.append(np.searchsorted(tried, classes[held_out]))
+        return _cross_entropy(np.vstack(scores), np.concatenate(truths))
+
+    best = Settings(**{name: values[0] for name, values in _CHOICES.items()} | dict(fixed))
+    for name, values in _CHOICES.items():
+        if name in fixed or (name == "emission" and 2 * max(widths) > _MOST_FULL):
+            continue
+        for candidate in [best._replace(**{name: value}) for value in values[1:]]:
+            if loss(best) > _WORTHWHILE and loss(candidate) < loss(best) - _WORTHWHILE:
+                best = candidate
+    return best
+
+
+def _folds(classes: Ints, lengths: Ints, rng: np.random.Generator) -> Iterator[tuple[Mask, Mask]]:
+    """The recordings to train on and to hold out: as many classes and folds as the budget buys."""
+    order = rng.permutation(np.flatnonzero(np.bincount(classes) > 1))
+    if len(order) < 2:
+        return
+    costs = np.bincount(classes, lengths)[order].cumsum() * (_FOLDS - 1) / _FOLDS
+    tried = order[: max(int(np.searchsorted(costs, _BUDGET)), 2)]
+    folds = np.full(len(classes), -1)
+    for number in tried:
+        folds[classes == number] = rng.permutation(np.sum(classes == number)) % _FOLDS
+    for fold in range(min(max(int(_BUDGET / costs[len(tried) - 1]), 1), folds.max() + 1)):
+        yield (folds >= 0) & (folds != fold), folds == fold
+
+
+def _cross_entropy(scores: Floats, truths: Ints) -> float:
+    """Of the true classes, given (recordings, classes) scores at their best temperature.
+
+    Unlike the share of errors, this tells apart settings that err as often on a few recordings.
+    """
+    rows = np.arange(len(truths))
+    return min(-log_softmax(scores / t, axis=1)[rows, truths].mean() for t in _TEMPERATURES)
