@@ -20,10 +20,9 @@ _log = logging.getLogger(__name__)
 MAX_BYTES = 256 * 2**20
 _SAMPLE_ROWS = 200
 _GAP_WORDS = frozenset({"?", "na", "n/a", "#n/a", "nan", "null"})
-_NO_NUMBER = _GAP_WORDS | {"", "-"}
 _NUMERIC = re.compile(r"\W{0,3}\d").match  # whether a cell starts as a number does
 _NOTE = re.compile(r"# |sep=").match  # a line that may stand above the table
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _ESCAPED = re.compile(r"^'(?=[=+\-@])")  # as text is written that a spreadsheet must not run
 
 
@@ -73,7 +72,7 @@ class Column(NamedTuple):
                 if _is_given(cell):
                     numbers[row] = float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
             except ValueError:
-                cure = "leave a gap empty, remove the row, or --ignore the column"
+                cure = "name it as a --gap, remove the row, or --ignore the column"
                 raise self.error(row, f"is not a number; {cure}") from None
         return numbers
 
@@ -104,7 +103,7 @@ def read_columns(path: Path) -> list[Column]:
         raise HpomdpError("it has no rows of data")
     width = max(number for number, cell in enumerate(first, 1) if cell or number == 1)
     for line in numbers:
-        if not rows[line]:
+        if not rows[line] or (line == top + 1 and rows[line] == [""]):
             raise HpomdpError(f"line {line} is empty; remove it, or write NaN if it is a gap")
         if len(rows[line]) < width or any(rows[line][width if headed else len(first) :]):
             cure = "the first row must have one heading for each column, and no title"
@@ -113,11 +112,15 @@ def read_columns(path: Path) -> list[Column]:
     cells = zip_longest(*(rows[line] for line in numbers), fillvalue="")
     columns = [Column(name, list(own), numbers) for name, own in zip(names, cells, strict=False)]
     _check_headings(columns, headed)
+    if any(re.fullmatch(r"-?\d+,\d+", cell) for c in columns for cell in c.cells[:_SAMPLE_ROWS]):
+        for c in columns:
+            if (dots := [x for x in c.cells if "." in x]) and all(map(_THOUSANDS.fullmatch, dots)):
+                raise c.error(c.cells.index(dots[0]), "is ambiguous beside decimal commas")
     return [column for column in columns if any(column.cells) or (headed and column.name)]
 
 
 def _rows(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
-    trimmed = map(str.strip, lines) if separator == " " else lines
+    trimmed = (line.strip(None if separator == " " else " ") for line in lines)
     reader = csv.reader(trimmed, delimiter=separator, skipinitialspace=True)
     line = 1
     for cells in reader:
@@ -138,7 +141,7 @@ def _separator(lines: list[str]) -> str:
 
 
 def _is_given(cell: str) -> bool:
-    return cell.lower() not in _NO_NUMBER
+    return bool(cell) and cell.lower() not in _GAP_WORDS
 
 
 def _is_header(cells: list[str]) -> bool:
@@ -157,6 +160,9 @@ def _check_headings(columns: list[Column], headed: bool) -> None:
         if headed and number and not column.name and any(column.cells):
             raise HpomdpError(f"column {number + 1} has no heading")
     if headed:
+        (lone, *others), top = columns, columns[0].cells[0]
+        if not (others or lone.is_numeric) and lone.cells.count(top) == 1 and len(lone.cells) > 9:
+            _log.warning("line %d: %r is taken for a symbol, not a heading", lone.lines[0], top)
         return
     counting = all(column.cells[0] == str(number) for number, column in enumerate(columns))
     if counting and all("." in "".join(column.cells[1:2]) for column in columns):

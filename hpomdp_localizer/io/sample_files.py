@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import csv
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import click
 import numpy as np
 
 from hpomdp_localizer.errors import HpomdpError
@@ -27,7 +27,7 @@ def write_table(path: Path | None, rows: Iterable[Sequence[Any]]) -> None:
     if separator is None:
         raise HpomdpError(f"{path}: the table is written as text; end the name in .csv or .tsv")
     with ExitStack() as stack:
-        file = sys.stdout
+        file = click.open_file("-", "w", encoding="utf-8")
         if path is not None:
             scratch = stack.enter_context(replacing(path))
             file = stack.enter_context(scratch.open("w", newline="", encoding="utf-8"))

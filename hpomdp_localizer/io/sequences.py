@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import re
 import zipfile
 import zlib
@@ -20,12 +21,15 @@ from hpomdp_localizer.io.delimited import Column, read_columns
 from hpomdp_localizer.model.categorical import symbol_of
 from hpomdp_localizer.tables.evidence import checked_lengths
 
+_log = logging.getLogger(__name__)
+
 MAX_BYTES = 2 * 2**30  # of an npz, unpacked
 _ROLES = {  # by heading; any other column is a reading
     "sequence": r"(sequence|seq|trial|run|episode|recording|session|subject)(_?(id|no|number))?|id",
     "action": r"actions?",
     "label": r"label|class",
     "time": r"date|datetime|step|(t|time|(time)?stamp)([_/(\[]+([mnuµ]?s|sec|seconds|min|h)\W?)?",
+    "unclear": r"notes|remarks?|comments?",
     "none": r"|unnamed:_0|index|true_state|true_heading",  # as pandas and `hpomdp sample` write
 }
 _TOTALS = ("total", "sum", "mean", "average")
@@ -97,6 +101,8 @@ def _from_table(path: Path, hints: Hints) -> list[Recording]:
     roles = _by_role(read_columns(path), hints)
     if not roles["reading"]:
         raise HpomdpError("it has no column of readings; --reading makes one of any column")
+    for column in roles["unclear"]:
+        raise HpomdpError(f"--ignore the column {column.name!r}, or make it a --reading")
     for role in "action", "label":
         if len(roles[role]) > 1:
             raise HpomdpError(f"two columns give the {role}; --ignore one")
@@ -166,6 +172,8 @@ def _rows_by_sequence(roles: dict[str, list[Column]]) -> list[Ints]:
             raise names[0].error(
                 row, "comes back; number each sequence apart, or add a `time` column"
             )
+        if count and before != key and before == keys[row - 1]:
+            _log.warning("line %d: the label changes, so a new sequence begins", first.lines[row])
         ongoing[key[:count]] = key
         rows.setdefault(key, []).append(row)
     if len(rows) == len(keys) > 1:

@@ -100,6 +100,9 @@ def test_files_may_order_their_columns_differently(read):
     ("texts", "cause"),
     [
         ([""], "no rows"),
+        (["x\n1\n-\n2\n"], "'-' is not a number; name it as a --gap"),
+        (["x;y\n1,5;2.499\n"], "'2.499' is ambiguous beside decimal commas"),
+        (["x,remarks\n1,fine\n"], "--ignore the column 'remarks'"),
         (["Sonar, run 3\n" + CLEAN], "no title"),
         (["x,y\n1,2\n3\n4,5\n"], "line 3 has 1 cells"),
         (["x,y\n1,2\n3,oops\n4,5\n"], "line 3, column 'y': 'oops' is not a number"),
