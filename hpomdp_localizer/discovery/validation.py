@@ -7,6 +7,7 @@ what each recording has of its own, such as an offset.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -27,6 +28,7 @@ _CHOICES: dict[str, tuple[Any, ...]] = {  # the first of each is where the searc
     "emission": ("diagonal", "full"),
     "variance_floor": (0.1, 0.3, 0.03, VARIANCE_FLOOR),
 }
+_PRIOR_READINGS = 10  # times the floor, and at most one: what each density sees of all classes
 _TEMPERATURES = np.geomspace(0.01, 100, 41)
 _WORTHWHILE = 1e-3  # nats a recording: a smaller gain is no reason to change a setting
 
@@ -45,7 +47,10 @@ class Settings(NamedTuple):
             for name, readings in data.readings.items()
             if readings.ndim == 2
         }
-        return with_channels(data, channels, self.emission, self.variance_floor)
+        data = with_channels(data, channels, self.emission, self.variance_floor)
+        weight = min(_PRIOR_READINGS * self.variance_floor, 1.0)
+        sensors = {name: data.sensors[name].with_prior(weight) for name in channels}
+        return replace(data, sensors={**data.sensors, **sensors})
 
 
 def choose_settings(
@@ -66,7 +71,7 @@ def choose_settings(
         return Settings(**fixed)
 
     @cache
-    def loss(settings: Settings) -> float:
+    def losses(settings: Settings) -> Floats:
         seen, scores, truths = settings.applied_to(data), [], []
         for training, held_out in folds:
             tried, unseen, row = np.unique(classes[training]), seen.only(held_out), []
@@ -76,14 +81,14 @@ def choose_settings(
                 on_model()
             scores.append(np.transpose(row))
             truths.append(np.searchsorted(tried, classes[held_out]))
-        return _cross_entropy(np.vstack(scores), np.concatenate(truths))
+        return _cross_entropies(np.vstack(scores), np.concatenate(truths))
 
     best = Settings(**{name: values[0] for name, values in _CHOICES.items()} | dict(fixed))
     for name, values in _CHOICES.items():
         if name in fixed or (name == "emission" and 2 * max(widths) > _MOST_FULL):
             continue
         for candidate in [best._replace(**{name: value}) for value in values[1:]]:
-            if loss(best) > _WORTHWHILE and loss(candidate) < loss(best) - _WORTHWHILE:
+            if losses(best).mean() > _WORTHWHILE and _is_gain(losses(best) - losses(candidate)):
                 best = candidate
     return best
 
@@ -102,10 +107,15 @@ def _folds(classes: Ints, lengths: Ints, rng: np.random.Generator) -> Iterator[t
         yield (folds >= 0) & (folds != fold), folds == fold
 
 
-def _cross_entropy(scores: Floats, truths: Ints) -> float:
-    """Of the true classes, given (recordings, classes) scores at their best temperature.
+def _is_gain(gains: Floats) -> bool:
+    """Whether the mean of the recordings' gains exceeds its standard error."""
+    return bool(gains.mean() > max(gains.std() / np.sqrt(len(gains)), _WORTHWHILE))
+
+
+def _cross_entropies(scores: Floats, truths: Ints) -> Floats:
+    """-log P(true class) for each row of (recordings, classes) scores, at their best temperature.
 
     Unlike the share of errors, this tells apart settings that err as often on a few recordings.
     """
     rows = np.arange(len(truths))
-    return min(-log_softmax(scores / t, axis=1)[rows, truths].mean() for t in _TEMPERATURES)
+    return min((-log_softmax(scores / t, axis=1)[rows, truths] for t in _TEMPERATURES), key=np.sum)
