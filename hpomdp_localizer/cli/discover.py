@@ -160,8 +160,9 @@ def _from_tables(
 
 
 def _summary(model: Model, steps: list[Any], held_out: list[Any]) -> str:
-    places = model.root.children.values()
-    lines = [_counted(model.n_states, "state")]
+    unknown = model.root.children.get(model.robot.get("elsewhere", ""))
+    places = [place for place in model.root.children.values() if place is not unknown]
+    lines = [_counted(model.n_states - (unknown.n_leaves if unknown else 0), "state")]
     if places:
         kinds = len({place.horizontal for place in places})
         lines[0] += f" in {_counted(len(places), 'place')} of {_counted(kinds, 'kind')}"

@@ -113,17 +113,23 @@ class Discovery:
         return stage
 
     def train(self, data: Sequences, path: Ints) -> Model:
-        """The model with the states of `path`, flat or in places, trained by Baum-Welch."""
+        """The model with the states of `path`, trained by Baum-Welch."""
+        model, path = self.assembled(data, path)
+        return self._finished(with_room_for_new_arcs(model, data, path), data)
+
+    def assembled(self, data: Sequences, path: Ints) -> tuple[Model, Ints]:
+        """The model that `path` implies, flat or in places, and the path through its leaves."""
         if not self.places:
-            return self._finished(with_room_for_new_arcs(model_of(data, path), data, path), data)
+            return model_of(data, path), path
         places = group_states(data, path)
         if self.states is None:
             copies = separate_look_alikes(data, path, places, self._new_rng())
             visited = renumbered(places[path] + len(places) * copies)
             path = renumbered(path + len(places) * copies)
             places = visited[np.unique(path, return_index=True)[1]]
-        model = replace(assemble(tie_places(data, path, places)), levels=("place", "cell"))
-        return self._finished(with_room_for_new_arcs(model, data, path), data)
+        plan = tie_places(data, path, places)
+        model = replace(assemble(plan), levels=("place", "cell"))
+        return model, np.array([model.states.index(name) for name in plan.paths])[path]
 
     def _new_rng(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)

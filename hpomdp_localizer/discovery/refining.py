@@ -31,6 +31,7 @@ from hpomdp_localizer.tables.tree import ROOT
 
 _log = logging.getLogger(__name__)
 
+MAX_LEAVES = 2 * MAX_STATES + 1  # the largest discovered model, with its `elsewhere`
 _PRIOR_VISITS = 1.0  # what the given model's values count for, in each row and density
 _SETTLED = 0.02  # of BIC's charge for a parameter: EM ends when an iteration gains less
 _ITERATIONS = 50
@@ -61,14 +62,14 @@ class Refinement:
 
     def stages(self, initial: Model) -> Iterator[Stage]:
         """Yield the given model after EM, and then each split one that replaces it."""
-        if initial.n_states > MAX_STATES:
+        if initial.n_states > MAX_LEAVES:
             raise HpomdpError(
-                f"the model has {initial.n_states} leaves; splitting takes {MAX_STATES}"
+                f"the model has {initial.n_states} leaves; splitting takes {MAX_LEAVES}"
             )
         stage: _Trained | None = self._trained(self._possible(initial).with_prior(_PRIOR_VISITS))
         while stage is not None:
             yield Stage(stage.model, stage.path, stage.bic)
-            stage = self._better(stage) if stage.model.n_states < MAX_STATES else None
+            stage = self._better(stage) if stage.model.n_states < MAX_LEAVES else None
 
     def _possible(self, model: Model) -> Model:
         """The model, carried off now and then if nothing else explains the data."""

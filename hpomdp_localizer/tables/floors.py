@@ -56,7 +56,10 @@ def stack_floors(
     below = max((floor.levels for floor in distinct), key=len)
     return Model(
         replace(root, links=links),
-        {name: _joined([floor.sensors[name] for floor in distinct]) for name in first.sensors},
+        {
+            name: joined_emissions([floor.sensors[name] for floor in distinct])
+            for name in first.sensors
+        },
         first.actions,
         Table.from_dense(start),
         () if "floor" in below else ("floor", *below),
@@ -97,7 +100,7 @@ def _links(ride: Ride, root: SubModel, actions: Sequence[str]) -> Iterator[Link]
         yield Link(stop, others, Table.from_dense(chances), ride.action)
 
 
-def _joined(emissions: Sequence[Emission]) -> Emission:
+def joined_emissions(emissions: Sequence[Emission]) -> Emission:
     """One emission with the densities of all, which are of one kind."""
     if len(emissions) == 1:
         return emissions[0]

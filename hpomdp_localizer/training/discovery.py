@@ -12,9 +12,11 @@ import numpy as np
 from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.discovery.assembly import placed
 from hpomdp_localizer.discovery.discover import Discovery, discover
-from hpomdp_localizer.discovery.estimation import path_of
-from hpomdp_localizer.discovery.intake import take_in
+from hpomdp_localizer.discovery.elsewhere import ELSEWHERE, with_elsewhere
+from hpomdp_localizer.discovery.entropic import prune
+from hpomdp_localizer.discovery.intake import take_in, with_channels
 from hpomdp_localizer.discovery.sequences import Sequences
+from hpomdp_localizer.discovery.splitting import steps_by_state
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.io.bag_frames import read_frames
@@ -26,7 +28,6 @@ from hpomdp_localizer.robot.written.spec import RobotSpec, read_spec
 from hpomdp_localizer.robot.written.steps import Step, sequences_of
 from hpomdp_localizer.tables.model import Model
 from hpomdp_localizer.tables.steps import TableSteps
-from hpomdp_localizer.tables.table import Table
 
 ROBOT: dict[str, Any] = {
     "actions": {
@@ -38,10 +39,12 @@ ROBOT: dict[str, Any] = {
             "turn_right": {"turn": -45},
         },
     },
-    "sensors": {"ranges": {"sectors": 16, "log": True}},
+    "sensors": {"ranges": {"sectors": 16, "log": True, "turned": False}},
+    "elsewhere": ELSEWHERE,
     "schematic": True,  # the layout is drifting odometry, and no map to drive on
 }
-VARIANCE_FLOOR = 0.25  # wide, as a state has few scans, and the next drive passes by other poses
+VARIANCE_FLOOR = 0.5  # wide, as a state has few scans, and the next drive passes by other poses
+_SEARCH_FLOOR = 1.0  # of the scans while states are sought, so that the pose counts for more
 PATCH = 2.0  # metres: by default, a state for each such square and quarter turn driven through
 MOST_STATES = 500  # by default
 MIN_MOVES = 10
@@ -115,16 +118,20 @@ def _from_nothing(
 
     So the search sees the odometry pose too, and goes on until the states cover the drive. The
     model keeps only the scans: a robot that wakes has no odometry in the frame of these drives.
+    It is not trained further, as with scans alone a state would take in places that look like it.
     """
+    if emission == "categorical":
+        raise HpomdpError("ranges are numbers: the emission must be diagonal, full or tied")
     scans = [{"ranges": [step.observation.get("ranges") for step in steps]} for steps in sequences]
     data = take_in(scans, _actions(sequences), emission, variance_floor, tuple(_spec(None).moves))
     poses = np.vstack([_poses(steps) for steps in sequences])
     discovery = Discovery(
         states=_covering(poses) if states is None else states, places=places, **options
     )
-    model = discovery.train(data, discovery.find_states(_with_poses(data, poses)))
-    model = _laid_out(model, path_of(model, data).leaves, poses)
-    return replace(model, start=Table.uniform(model.n_states), robot=ROBOT)
+    searched = _with_poses(with_channels(data, data.readings, emission, _SEARCH_FLOOR), poses)
+    model, path = discovery.assembled(data, discovery.find_states(searched))
+    model = _laid_out(prune(model, [data.steps]) if discovery.prune else model, path, poses)
+    return replace(with_elsewhere(model, data.sensors), robot=ROBOT)
 
 
 def _poses(steps: list[Step]) -> Floats:
@@ -147,13 +154,10 @@ def _with_poses(data: Sequences, poses: Floats) -> Sequences:
 
 
 def _laid_out(model: Model, path: Ints, poses: Floats) -> Model:
-    """Each leaf at the median odometry pose of its steps or, if it has none, of its place's."""
-    places = np.array([state.rpartition("/")[0] for state in model.states])
+    """Each leaf at the median odometry pose of the steps that `path` gives it."""
     layout, spreads = np.empty((model.n_states, 3)), np.empty(model.n_states)
-    for leaf, place in enumerate(places):
-        choices = path == leaf, np.isin(path, np.flatnonzero(places == place)), path >= 0
-        seen = poses[next(steps for steps in choices if steps.any())]
-        x, y, cos, sin = np.median(seen, axis=0)
+    for leaf, steps in enumerate(steps_by_state(path)):
+        x, y, cos, sin = np.median(poses[steps], axis=0)
         layout[leaf] = x, y, np.arctan2(sin, cos)
-        spreads[leaf] = np.sqrt(np.mean(seen[:, :2].var(axis=0) + _POSE_FLOOR[:2]))
+        spreads[leaf] = np.sqrt(np.mean(poses[steps, :2].var(axis=0) + _POSE_FLOOR[:2]))
     return placed(model, layout, spreads)

@@ -72,23 +72,26 @@ def draw_segmentation(axes: Axes, model: Model, steps: Sequence[TableSteps]) -> 
 
 def draw_transitions(axes: Axes, model: Model) -> None:
     """The arcs between states, darker where likelier. States of one place have one colour."""
-    moves = np.max([matrix.toarray() for matrix in model.flattened()], axis=0)
+    unknown = f"{model.robot.get('elsewhere')}/"  # that place is not drawn
+    leaves = np.flatnonzero([not path.startswith(unknown) for path in model.states])
+    states = [model.states[leaf] for leaf in leaves]
+    moves = np.max([matrix[leaves][:, leaves].toarray() for matrix in model.flattened()], axis=0)
     moves -= model.carried_off / model.n_states
     np.fill_diagonal(moves, 0)
     shares = moves / np.maximum(moves.max(axis=1, keepdims=True), 1e-9)
     sources, targets = np.nonzero(shares > _FAINTEST_ARC)
-    points = model.poses[:, :2]
-    if np.isnan(points).any():
+    points = model.poses[leaves, :2]
+    if unplaced := np.isnan(points).any():
         arcs = zip(sources.tolist(), targets.tolist(), strict=True)
         lengths = 1 - np.log(np.maximum(shares, shares.T)[sources, targets])
-        points = graph_layout(model.n_states, dict(zip(arcs, lengths, strict=True)))
+        points = graph_layout(len(states), dict(zip(arcs, lengths, strict=True)))
 
-    places = np.unique([path.rpartition("/")[0] for path in model.states], return_inverse=True)[1]
-    colours = _colours(places if places.any() else np.arange(model.n_states))
+    places = np.unique([path.rpartition("/")[0] for path in states], return_inverse=True)[1]
+    colours = _colours(places if places.any() else np.arange(len(states)))
     alphas = 0.1 + 0.7 * shares[sources, targets]
-    named = model.n_states <= _NAMED_STATES
+    named = len(states) <= _NAMED_STATES
     if named:
-        _draw_named(axes, model, points, zip(sources, targets, alphas, strict=True))
+        _draw_named(axes, states, points, zip(sources, targets, alphas, strict=True))
     elif len(sources):
         segments = np.stack([points[sources], points[targets]], axis=1)
         axes.add_collection(
@@ -97,18 +100,18 @@ def draw_transitions(axes: Axes, model: Model) -> None:
     axes.scatter(points[:, 0], points[:, 1], c=colours, s=260 if named else 30, zorder=2)
     axes.set(title="Transitions", xticks=[], yticks=[])
     axes.margins(0.08)
-    axes.set_aspect("auto" if np.isnan(model.poses[:, 0]).any() else "equal")
+    axes.set_aspect("auto" if unplaced else "equal")
 
 
 def _draw_named(
-    axes: Axes, model: Model, points: Floats, arcs: Iterable[tuple[int, int, float]]
+    axes: Axes, states: list[str], points: Floats, arcs: Iterable[tuple[int, int, float]]
 ) -> None:
     style = {"arrowstyle": "->", "connectionstyle": "arc3,rad=0.12", "shrinkA": 8, "shrinkB": 8}
     for source, target, alpha in arcs:
         axes.annotate(
             "", points[target], points[source], arrowprops={**style, "alpha": alpha}, zorder=1
         )
-    for (x, y), path in zip(points, model.states, strict=True):
+    for (x, y), path in zip(points, states, strict=True):
         axes.text(x, y, path.rpartition("/")[2], ha="center", va="center", size=7, parse_math=False)
 
 

@@ -1,3 +1,5 @@
+from itertools import compress
+
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -7,9 +9,12 @@ from support.known_structures import FOUR, cycle, is_cycle
 from hpomdp_localizer import Model, load_model
 from hpomdp_localizer.cli.main import main
 from hpomdp_localizer.model.gaussian import Gaussian
+from hpomdp_localizer.robot.frame import Frame
 from hpomdp_localizer.robot.opening import open_localizer
+from hpomdp_localizer.robot.written.localizer import TableLocalizer
 from hpomdp_localizer.sim.example import example_building
 from hpomdp_localizer.sim.simulator import Simulator
+from hpomdp_localizer.training.discovery import discover_from_frames
 
 
 def discover(*arguments):
@@ -79,6 +84,22 @@ def test_a_bag_becomes_places_in_which_the_localiser_follows_the_robot(drive, tm
     again = tmp_path / "bag", "--initial", tmp_path / "model.npz", "--no-picture"
     assert discover(*again, "--out", tmp_path / "split.npz").exit_code == 0
     assert set(load_model(tmp_path / "split.npz").states) >= set(localizer.model.states)
+
+
+def test_a_discovered_model_is_not_sure_of_ground_that_it_does_not_know(drive):
+    def followed(frames):
+        localizer = TableLocalizer(model)
+        return [localizer.update(frame.odometry, frame.scan) for frame in frames]
+
+    model = discover_from_frames([[Frame(0, s.odometry, (s.scan,)) for s in drive]]).model
+    other = list(Simulator(example_building(), seed=5, period=0.4).wander(150))
+    visited = np.array([snapshot.pose[:2] for snapshot in drive])
+    is_new = [np.hypot(*(visited - snapshot.pose[:2]).T).min() > 2 for snapshot in other]
+    new, known = list(compress(followed(other), is_new)), followed(drive)
+    assert np.mean([estimate.confidence >= 0.95 for estimate in new]) < 0.02
+    assert np.mean([estimate.place == "elsewhere" for estimate in new]) > 0.5
+    assert np.mean([estimate.place == "elsewhere" for estimate in known]) < 0.1
+    assert all(e.covariance[0, 0] > 1e4 for e in new if e.place == "elsewhere")
 
 
 def test_a_parked_robot_is_told_so(drive, tmp_path):

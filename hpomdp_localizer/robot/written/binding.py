@@ -32,6 +32,8 @@ def spec_of(model: Model) -> RobotSpec:
     for name in spec.sensors:
         if name not in model.sensors:
             raise HpomdpError(f"robot: sensors: {unknown('sensor', name, model.sensors)}")
+    if spec.elsewhere and (spec.elsewhere not in model.root.states or len(model.root.states) < 2):
+        raise HpomdpError("robot: elsewhere: it must name one of several states at the top level")
     sensors = {}
     for name, emission in model.sensors.items():
         usual = TopicSensor("~/observation" if len(model.sensors) == 1 else f"~/sensors/{name}")

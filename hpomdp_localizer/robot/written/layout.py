@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,16 +21,29 @@ _ANY_HEADING, _ONE_HEADING = math.pi**2 / 3, 0.2**2  # variances
 _ROW_SPACING = 2.0
 
 
-class Layout:
-    """The leaves' positions. Cells that have none are set out in a row for each place."""
+class Leader(NamedTuple):
+    """The likeliest leaf on known ground."""
 
-    def __init__(self, model: Model) -> None:
-        self._model, hierarchy = model, model.hierarchy
+    leaf: int
+    probability: float
+    is_elsewhere: bool  # the robot is more likely than not on unknown ground
+
+
+class Layout:
+    """The leaves' positions. Cells that have none are set out in a row for each place.
+
+    Those of the place `elsewhere`, which stands for unknown ground, are all at one point.
+    """
+
+    def __init__(self, model: Model, elsewhere: str = "") -> None:
+        self._model, self._elsewhere, hierarchy = model, elsewhere, model.hierarchy
+        self.known = self.on_floor(elsewhere) == 0 if elsewhere else np.ones(model.n_states, bool)
         self.placed = np.isfinite(model.poses[:, 0])
         places = hierarchy.parents[hierarchy.owners]
         _, firsts, rows = np.unique(places, return_index=True, return_inverse=True)
         chart = np.column_stack([hierarchy.owners - hierarchy.owners[firsts][rows], -rows])
         positions = np.where(self.placed[:, None], model.poses[:, :2], chart * (1, _ROW_SPACING))
+        positions[~self.known] = positions[self.known].min(axis=0) - _ROW_SPACING
         self.points = np.column_stack([positions, model.elevations])  # (leaves, 3)
         spreads = np.nan_to_num(model.spreads, nan=_USUAL_SPREAD)
         self._variances = np.where(self.placed, spreads, _NOWHERE) ** 2
@@ -39,6 +53,19 @@ class Layout:
         path = self._model.states[leaf]
         innermost = path.count("/") == len(self._model.levels) - 1
         return (path.rpartition("/")[0] or path) if innermost else path
+
+    def leader(self, belief: Floats) -> Leader:
+        """The leader of a (leaves,) belief."""
+        leaf = int(np.where(self.known, belief, -1).argmax())
+        return Leader(leaf, float(belief[leaf]), bool(belief[~self.known].sum() > 0.5))
+
+    def best_guess(self, leader: Leader, leftover: Leftover) -> Hypothesis:
+        """The leader's hypothesis, whose place and covariance say if the robot is elsewhere."""
+        guess = self.hypothesis(leader.leaf, leader.probability, leftover)
+        if not leader.is_elsewhere:
+            return guess
+        covariance = np.diag([_NOWHERE**2, _NOWHERE**2, _ANY_HEADING])
+        return guess._replace(place=self._elsewhere, covariance=covariance)
 
     def hypothesis(self, leaf: int, probability: float, leftover: Leftover) -> Hypothesis:
         """The robot at a leaf, moved on by the motion that is not yet a whole move."""

@@ -17,7 +17,7 @@ from hpomdp_localizer.robot.frame import Frame, Reading
 from hpomdp_localizer.robot.rays import rays_of
 from hpomdp_localizer.robot.scan import Scan
 from hpomdp_localizer.robot.written.binding import spec_of
-from hpomdp_localizer.robot.written.layout import Layout
+from hpomdp_localizer.robot.written.layout import Layout, Leader
 from hpomdp_localizer.robot.written.moves import Leftover
 from hpomdp_localizer.robot.written.run import Run, Taken, smoothed_leaders
 from hpomdp_localizer.robot.written.steps import Stepper
@@ -38,7 +38,7 @@ class TableLocalizer:
 
     def __init__(self, model: Model) -> None:
         self.model, self.spec = model, spec_of(model)
-        self._layout = Layout(model)
+        self._layout = Layout(model, self.spec.elsewhere)
         self._begin(model.start.dense())
 
     @property
@@ -92,8 +92,8 @@ class TableLocalizer:
     def advance(self, frame: Frame) -> Estimate:
         """Take a frame. If it raises HpomdpError, the belief is as it was."""
         self._take(frame)
-        leaf = int(self.belief.argmax())
-        return self._estimate(leaf, self.belief[leaf], self._stepper.leftover, self._run.open.fits)
+        leader = self._layout.leader(self.belief)
+        return self._estimate(leader, self._stepper.leftover, self._run.open.fits)
 
     def cue(self, likelihoods: Mapping[str, float]) -> None:
         """Take a hint: how likely it is in each named place, floor or cell."""
@@ -124,8 +124,8 @@ class TableLocalizer:
         if refusals:
             _log.warning("skipped %d messages; the first: %s", len(refusals), refusals[0])
         steps.append(self._run.open)
-        leaders = smoothed_leaders(self.model, self.spec, start, steps)
-        return [self._estimate(*leaders[at], leftover, steps[at].fits) for at, leftover in marks]
+        leaders = smoothed_leaders(self.model, self.spec, self._layout, start, steps)
+        return [self._estimate(leaders[at], leftover, steps[at].fits) for at, leftover in marks]
 
     def place_at(self, x: float, y: float, floor: str | None = None) -> str | None:
         """The path of the place whose cell is nearest to a point, if cells have positions."""
@@ -146,9 +146,10 @@ class TableLocalizer:
         return np.column_stack([self.layout[cells * headings], totals[cells]])
 
     def hypotheses(self, count: int = 5) -> list[Hypothesis]:
-        """The likeliest leaves, likeliest first."""
+        """The likeliest leaves on known ground, likeliest first."""
         leftover = self._stepper.leftover
-        leaves = _likeliest(self.belief)[:count].tolist()
+        known = np.flatnonzero(self._layout.known)
+        leaves = known[_likeliest(self.belief[known])[:count]].tolist()
         return [self._layout.hypothesis(leaf, self.belief[leaf], leftover) for leaf in leaves]
 
     def _take(self, frame: Frame) -> list[Taken]:
@@ -170,10 +171,10 @@ class TableLocalizer:
         if frame.readings:
             self.model.step(None, frame.readings)
 
-    def _estimate(self, leaf: int, probability: float, leftover: Leftover, fits: bool) -> Estimate:
-        leader = self._layout.hypothesis(leaf, probability, leftover)
+    def _estimate(self, leader: Leader, leftover: Leftover, fits: bool) -> Estimate:
+        guess = self._layout.best_guess(leader, leftover)
         sure = fits and leader.probability >= SURE
-        return Estimate(*leader, localized=sure and not self.spec.schematic)
+        return Estimate(*guess, localized=sure and not self.spec.schematic)
 
 
 def _likeliest(probabilities: Floats) -> Ints:

@@ -24,10 +24,11 @@ class Sectors:
 
     count: int
     log: bool = False
+    turned: bool = True  # to the model's nearest heading, or else as the robot faces
 
     def perceive(self, scans: Sequence[Scan], heading: float) -> Floats:
         """(count,) metres from the base or their logarithms; NaN where no beam falls."""
-        bearings, ranges = _beams(scans, heading)
+        bearings, ranges = _beams(scans, heading if self.turned else 0.0)
         sectors = np.rint(bearings * self.count / math.tau).astype(int) % self.count
         sizes = np.bincount(sectors, minlength=self.count)
         seen = sizes > 0

@@ -13,6 +13,7 @@ from hpomdp_localizer.inference.filtering import Filter
 from hpomdp_localizer.inference.smoothing import smooth
 from hpomdp_localizer.model.operator import Block
 from hpomdp_localizer.robot.written.binding import encode
+from hpomdp_localizer.robot.written.layout import Layout, Leader
 from hpomdp_localizer.robot.written.spec import RobotSpec
 from hpomdp_localizer.robot.written.steps import Step
 from hpomdp_localizer.tables.model import Model
@@ -107,10 +108,10 @@ class Run:
 
 
 def smoothed_leaders(
-    model: Model, spec: RobotSpec, start: Floats, steps: list[Taken]
-) -> list[tuple[int, float]]:
-    """The likeliest leaf at each step given all of them, and its probability."""
-    leaders = [(0, 0.0)] * len(steps)
+    model: Model, spec: RobotSpec, layout: Layout, start: Floats, steps: list[Taken]
+) -> list[Leader]:
+    """The leader at each step, given all of them."""
+    leaders = [Leader(0, 0.0, False)] * len(steps)
     breaks = sorted({0, len(steps), *(at for at, taken in enumerate(steps) if taken.carried)})
     for first, end in pairwise(breaks):
         part = steps[first:end]
@@ -118,7 +119,7 @@ def smoothed_leaders(
             start, part[0] = _anywhere(model), _in_place(part[0])
         for offset, posteriors, _ in smooth(_StepOperator(model, spec, start), part):
             for at, posterior in enumerate(posteriors, first + offset):
-                leaders[at] = int(posterior.argmax()), float(posterior.max())
+                leaders[at] = layout.leader(posterior)
     return leaders
 
 

@@ -48,6 +48,7 @@ class RobotSpec:
     moves: Mapping[str, Move] = field(default_factory=dict)  # unless the source is a topic
     sensors: Mapping[str, Sensor] = field(default_factory=dict)
     schematic: bool = False  # the positions are a sketch, which no robot should drive on
+    elsewhere: str = ""  # the path of the place that stands for all unknown ground, if any
 
 
 def read_spec(robot: Any, actions: Collection[str] = (), cell: float = 1.0) -> RobotSpec:
@@ -56,7 +57,7 @@ def read_spec(robot: Any, actions: Collection[str] = (), cell: float = 1.0) -> R
     Where it gives no moves, `actions` have their usual meanings, with cells of `cell` metres.
     """
     document = Field(robot or {}, Path("robot"))
-    document.allow("actions", "sensors", "schematic")
+    document.allow("actions", "sensors", "schematic", "elsewhere")
     sensors = {name: _sensor(way) for name, way in document.get("sensors", {}).entries().items()}
     keys = document.get("actions", {})
     source: Any = keys.get("source", "odometry" if "moves" in keys else "topic")
@@ -64,7 +65,8 @@ def read_spec(robot: Any, actions: Collection[str] = (), cell: float = 1.0) -> R
     keys.allow("source", *_KEYS[source])
     topic = keys.get("topic", _ACTION_TOPIC).text()
     moves = {} if source == "topic" else _moves(keys.get("moves", _usual_moves(actions, cell)))
-    return RobotSpec(source, topic, moves, sensors, _flag(document.get("schematic", False)))
+    schematic, elsewhere = document.get("schematic", False), document.get("elsewhere", "")
+    return RobotSpec(source, topic, moves, sensors, _flag(schematic), elsewhere.text())
 
 
 def _usual_moves(actions: Collection[str], cell: float) -> dict[str, dict[str, float]]:
@@ -101,11 +103,11 @@ def _move(motion: Field) -> Move:
 
 def _sensor(way: Field) -> Sensor:
     if "sectors" in way:
-        way.allow("sectors", "log")
+        way.allow("sectors", "log", "turned")
         count = way.get("sectors").number(1, _MAX_SECTORS)
         if not count.is_integer():
             raise way.get("sectors").error("expected a whole number")
-        return Sectors(int(count), _flag(way.get("log", False)))
+        return Sectors(int(count), _flag(way.get("log", False)), _flag(way.get("turned", True)))
     if "walls_within" in way:
         way.allow("walls_within", "sides")
         sides = tuple(side.choice("side", SIDES) for side in way.get("sides", [*SIDES]).items())
