@@ -20,22 +20,17 @@ from measuring import heading, in_new_process, options, own_cost, row, timed
 from hpomdp_localizer import Model, discover
 from hpomdp_localizer.discovery.classify import train_classifier
 from hpomdp_localizer.discovery.estimation import path_of, with_room_for_new_arcs
+from hpomdp_localizer.discovery.features import FEATURES
 from hpomdp_localizer.discovery.intake import VARIANCE_FLOOR, take_in
 from hpomdp_localizer.model.gaussian import Gaussian
 
 sys.path.append(str(Path(__file__).parents[1] / "test"))
 from support.known_structures import FOUR, TEN, corridor_ring, cycle, is_cycle, matches_ring
+from support.random_models import random_model
 
 OURS = {"V-STACS": "v-stacs", "STACS": "stacs"}
 METHODS = (*OURS, "ML-SSS", "Li-Biswas", "Baum-Welch")
 SIZES = (5, 20, 40)
-FEATURES = {
-    "as given": lambda x: x,
-    "with slopes": lambda x: np.hstack([x, np.gradient(x, axis=0)]),
-    "from the end pose, with slopes": lambda x: np.hstack(
-        [x - x[-5:].mean(0), np.gradient(x, axis=0)]
-    ),
-}
 
 
 def load(folder, name):
@@ -172,44 +167,40 @@ def paper(folder):
             row(name, method, *cells, chosen)
 
 
-def classified(training, test, features="as given", **settings):
-    """How many of the test sequences are classified right, and the models' mean size."""
-    classifier = train_classifier([*map(FEATURES[features], training[0])], training[1], **settings)
-    guesses = [classifier.classify(FEATURES[features](x)) for x in test[0]]
-    return np.sum(guesses == test[1]), np.mean([m.n_states for m in classifier.models.values()])
-
-
-def validated(sequences, labels, folds, used, **settings):
-    """The accuracy over `used` of the folds of a training set."""
-    ranks = np.zeros(len(labels), int)
-    for label in np.unique(labels):
-        ranks[labels == label] = np.random.default_rng(0).permutation(np.sum(labels == label))
-    right = 0
-    for out in (ranks % folds == fold for fold in range(used)):
-        parts = (([sequences[i] for i in np.flatnonzero(m)], labels[m]) for m in (~out, out))
-        right += classified(*parts, **settings)[0]
-    return right / np.sum(ranks % folds < used)
-
-
 def classes(folder):
-    heading("Data", "Settings", "Validation", "Method", "Test", "Mean states", "CPU s")
-    keys = "features", "emission", "variance_floor"
-    grid = [dict(zip(keys, v, strict=True)) for v in product(FEATURES, ["diagonal", "full"], [0.1])]
-    for name, folds in ("japanese_vowels", (6, 6)), ("auslan", (8, 1)):
-        training, test = load(folder, name)
-        scores = [validated(*training, *folds, **settings) for settings in grid]
-        chosen = grid[np.argmax(scores)]
-        for settings, method in ({}, "V-STACS"), *product([chosen], OURS):
-            (right, size), seconds = timed(
-                classified, training, test, method=OURS[method], **settings
-            )
-            said = (
-                (", ".join(map(str, settings.values())), f"{max(scores):.1%}")
-                if settings
-                else ("defaults", "")
-            )
-            accuracy = f"{right / len(test[1]):.1%} ({right} of {len(test[1])})"
-            row(name, *said, method, accuracy, f"{size:.1f}", f"{seconds:.0f}")
+    heading("Data", "Features, form and floor chosen", "Test", "Mean states", "CPU s")
+    for name in "japanese_vowels", "auslan":
+        training, (sequences, labels) = load(folder, name)
+        classifier, seconds = timed(train_classifier, *training)
+        right = np.sum([*map(classifier.classify, sequences)] == labels)
+        models = list(classifier.models.values())
+        (sensor,) = models[0].sensors.values()
+        everything = np.vstack([*map(FEATURES[classifier.features], training[0])])
+        floor = np.min(sensor.floor / everything.var(axis=0))
+        row(
+            name,
+            f"{classifier.features}, {sensor.form}, {floor:.1g}",
+            f"{right / len(labels):.1%} ({right} of {len(labels)})",
+            f"{np.mean([model.n_states for model in models]):.1f}",
+            f"{seconds:.0f}",
+        )
+
+
+def restraint(_):
+    """How often states are found that are not there."""
+    heading("Data", "Steps", "Given no further state")
+    for steps in 300, 2000, 10_000:
+        cases = list(product((0.2, 0.3, 0.5, 0.7, 1, 2, 5), range(10)))
+        noises = (np.random.default_rng(s).normal(s / 6, d, (steps, 1 + s % 3)) for d, s in cases)
+        right = sum(discover(noise.round()).n_states == 1 for noise in noises)
+        row("Rounded white noise", steps, f"{right} of {len(cases)}")
+    for steps in 100, 300, 1500:
+        truths = {seed: random_model(seed, 1 + seed % 4) for seed in range(200, 240)}
+        right = sum(
+            discover(*truth.sample(steps, seed=seed)[:2], initial=truth).n_states == truth.n_states
+            for seed, truth in truths.items()
+        )
+        row("A random hierarchy's own sample", steps, f"{right} of {len(truths)}")
 
 
 def at_scale(steps):
@@ -236,7 +227,10 @@ def scale(_):
 
 
 def main():
-    parts = {part.__name__: part for part in (examples, places, hmmlearn, paper, classes, scale)}
+    parts = {
+        part.__name__: part
+        for part in (examples, restraint, places, hmmlearn, paper, classes, scale)
+    }
     parser = options(__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     arguments = parser.parse_args()
