@@ -165,7 +165,12 @@ def speed_ups(model, peer, readings, lengths):
         (lambda: model.fit(readings, **given, **learning), "fit"),
     )
     for own, name in pairs:
-        other = least_seconds(lambda name=name: getattr(peer(), name)(readings, lengths), 0.1)
+
+        def call(name=name):
+            return getattr(peer(), name)(readings, lengths)
+
+        other = timed(call)[1]
+        other = other if other > 1 else min(other, least_seconds(call, 0.1))
         yield other / least_seconds(own, 0.1)
 
 

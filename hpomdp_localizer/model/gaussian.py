@@ -12,6 +12,7 @@ import numpy as np
 
 from hpomdp_localizer.arrays import Floats, Ints, Mask
 from hpomdp_localizer.errors import HpomdpError
+from hpomdp_localizer.model.gaussian_kernels import add_moments, log_densities
 
 Form = Literal["diagonal", "full", "tied"]
 FORMS = ("diagonal", "full", "tied")
@@ -21,6 +22,7 @@ _UNSEEN = 1e-10  # readings: with less weight than this, moments are rounding no
 _CANCELLING = 1e6  # a polynomial with larger terms would lose its value to rounding
 _LOPSIDED = 1e-5  # of the largest covariance: more asymmetry than this is no rounding error
 _WIDE = 16  # channels
+_FEW, _MANY_STEPS = 6, 500  # up to so many densities, and from so many steps, use kernels
 _LOG_TAU = math.log(math.tau)
 
 
@@ -168,9 +170,22 @@ class Gaussian:
         constants = 2 * np.log(roots.diagonal(0, 1, 2)).sum(axis=1) + seen.sum() * _LOG_TAU
         return np.linalg.inv(roots), constants
 
+    def _suits_kernels(self, readings: Floats) -> bool:
+        return len(self) <= _FEW and len(readings) >= _MANY_STEPS
+
     def _diagonal_log_likelihoods(self, readings: Floats) -> Floats:
+        if self._suits_kernels(readings):
+            logs, constants = (
+                np.empty((len(readings), len(self))),
+                np.log(math.tau * self.covariances),
+            )
+            unrolled = (0,) * self.channels if self.channels == 1 else ()
+            log_densities(unrolled, readings, self.means, 1 / self.covariances, constants, logs)
+            return logs
         if (self._coefficients[: self.channels] > -_CANCELLING).all():
-            return self._powers(readings) @ self._coefficients
+            powers = self._powers(readings)
+            has_gaps = len(powers) == len(self._coefficients)
+            return powers.T @ (self._coefficients if has_gaps else self._gapless_coefficients)
         costs = (
             np.nansum((readings - mean) ** 2 / variance + np.log(variance) + _LOG_TAU, axis=1)
             for mean, variance in zip(self.means, self.covariances, strict=True)
@@ -178,17 +193,20 @@ class Gaussian:
         return -0.5 * np.column_stack(list(costs))
 
     def _powers(self, readings: Floats) -> Floats:
-        """(steps, 3 * channels) centred readings to the powers 0, 1 and 2; zero where missing."""
+        """(rows, steps) centred readings to the powers 0, 1 and 2; zero where missing.
+
+        Each power has a row for each channel but, if nothing is missing, the power 0 has one.
+        """
+        missing, size = np.isnan(readings), self.channels
+        ones = size if missing.any() else 1
         # Loops are slow over a short innermost axis, and so is transposing a wide one.
-        powers = np.empty((3, self.channels, len(readings)))
-        if self.channels >= _WIDE:
-            powers = np.empty((len(readings), 3, self.channels)).transpose(1, 2, 0)
-        np.subtract(readings.T, self._centre[:, None], out=powers[1])
-        missing = np.isnan(powers[1])
-        powers[0] = ~missing
-        powers[1][missing] = 0.0
-        np.square(powers[1], out=powers[2])
-        return powers.reshape(3 * self.channels, -1).T
+        powers = np.empty((ones + 2 * size, len(readings)), order="F" if size >= _WIDE else "C")
+        centred = np.subtract(readings.T, self._centre[:, None], out=powers[ones:-size])
+        powers[:ones] = 1.0
+        if missing.any():
+            powers[:ones][missing.T] = centred[missing.T] = 0.0
+        np.square(centred, out=powers[-size:])
+        return powers
 
     @cached_property
     def _coefficients(self) -> Floats:
@@ -197,10 +215,22 @@ class Gaussian:
         constant = -0.5 * (_LOG_TAU + np.log(variances) + means**2 / variances)
         return np.hstack([constant, means / variances, -0.5 / variances]).T
 
+    @cached_property
+    def _gapless_coefficients(self) -> Floats:
+        constants, others = np.split(self._coefficients, [self.channels])
+        return np.vstack([constants.sum(axis=0), others])
+
     def collect(self, readings: Floats, weights: Floats) -> Floats:
         """Moments about `_centre`: of each channel if diagonal, else of (1, *channels) jointly."""
+        if self.form == "diagonal" and self.channels >= _FEW and self._suits_kernels(readings):
+            moments = np.zeros((len(self), 3, self.channels))
+            add_moments(readings, self._centre, weights, moments)
+            return moments
         if self.form == "diagonal":
-            return (self._powers(readings).T @ weights).T.reshape(len(self), 3, self.channels)
+            counts, *others = np.split(
+                self._powers(readings) @ weights, [-2 * self.channels, -self.channels]
+            )
+            return np.array(np.broadcast_arrays(counts, *others)).transpose(2, 0, 1)
         moments = np.zeros((len(self), self.channels + 1, self.channels + 1))
         for steps, seen in _patterns(readings):
             values = np.ones((1 + self.channels, len(readings[steps])))

@@ -86,3 +86,18 @@ def test_narrow_densities_far_apart_keep_their_precision():
 def test_bad_readings_are_refused(values):
     with pytest.raises(HpomdpError, match="reading"):
         Gaussian(MEANS, SPREADS["diagonal"]).encode(values)
+
+
+@pytest.mark.parametrize("channels", [1, 3, 20])
+@pytest.mark.parametrize("gaps", [0, 0.1])
+def test_many_steps_at_once_give_what_a_few_at_a_time_do(channels, gaps):
+    rng = np.random.default_rng(0)
+    sensor = Gaussian(rng.normal(size=(3, channels)), rng.uniform(0.5, 2, (3, channels)))
+    readings, weights = rng.normal(size=(600, channels)), rng.random((600, 3))
+    readings[rng.random(readings.shape) < gaps] = np.nan
+    parts = list(zip(np.split(readings, 6), np.split(weights, 6), strict=True))
+    logs = np.vstack([sensor.log_likelihoods(part) for part, _ in parts])
+    assert sensor.log_likelihoods(readings) == pytest.approx(logs)
+    assert sensor.collect(readings, weights) == pytest.approx(
+        sum(sensor.collect(*p) for p in parts)
+    )
