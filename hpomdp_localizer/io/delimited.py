@@ -21,6 +21,7 @@ MAX_BYTES = 256 * 2**20
 _SAMPLE_ROWS = 200
 _GAP_WORDS = frozenset({"?", "na", "n/a", "#n/a", "nan", "null"})
 _NUMERIC = re.compile(r"\W{0,3}\d").match  # whether a cell starts as a number does
+_DECIMAL = re.compile(r"\W?\d*[.,]\d\S*").fullmatch
 _NOTE = re.compile(r"# |sep=").match  # a line that may stand above the table
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _ESCAPED = re.compile(r"^'(?=[=+\-@])")  # as text is written that a spreadsheet must not run
@@ -40,9 +41,10 @@ class Column(NamedTuple):
 
     @property
     def is_numeric(self) -> bool:
-        """Whether at least half of the cells that hold anything start as numbers."""
+        """Whether any cell is a decimal, or half of those that hold anything start as numbers."""
         given = [cell for cell in self.cells[:: 1 + len(self.cells) // 999] if _is_given(cell)]
-        return 2 * sum(map(bool, map(_NUMERIC, given))) >= (len(given) or any(self.cells))
+        most = 2 * sum(map(bool, map(_NUMERIC, given))) >= (len(given) or any(self.cells))
+        return most or any(map(_DECIMAL, given))
 
     def words(self, gaps: Collection[str] = ("",)) -> list[str | None]:
         """The cells as text, and None for an empty one or one of `gaps`, if any are named."""
@@ -56,9 +58,9 @@ class Column(NamedTuple):
             words[cell] = None if is_gap else _ESCAPED.sub("", cell)
         return [words[cell] for cell in self.cells]
 
-    def numbers(self, gaps: Collection[str] = ()) -> Floats:
+    def numbers(self) -> Floats:
         """The cells as floats, and NaN for a gap. A decimal comma is read if it can be no other."""
-        cells = ["nan" if cell in gaps else cell for cell in self.cells]
+        cells = [cell or "nan" for cell in self.cells]
         try:
             return np.array(cells, float)
         except ValueError:
@@ -148,7 +150,7 @@ def _is_header(cells: list[str]) -> bool:
     """Whether a row has text and no decimal number, or counts 0, 1, 2 beside an empty corner."""
     text = any(_is_given(cell) and not _NUMERIC(cell) for cell in cells)
     indexed = len(cells) > 1 and cells == ["", *map(str, range(len(cells) - 1))]
-    return indexed or (text and not any(re.fullmatch(r"\W?\d*[.,]\d\S*", cell) for cell in cells))
+    return indexed or (text and not any(map(_DECIMAL, cells)))
 
 
 def _check_headings(columns: list[Column], headed: bool) -> None:

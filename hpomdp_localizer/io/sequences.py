@@ -214,10 +214,11 @@ def _times(column: Column) -> Floats:
 def _values(column: Column, sequences: list[Ints], hints: Hints) -> np.ndarray:
     """Symbols or numbers. A clock or a counter is refused: states would be stretches of time."""
     key = heading_key(column.name)
+    column = column._replace(cells=["" if cell in hints.gaps else cell for cell in column.cells])
     if hints.symbols is None or key in map(heading_key, hints.symbols) or not column.is_numeric:
         whole = (word and re.sub(r"^(-?\d+)\.0$", r"\1", word) for word in column.words(hints.gaps))
         return np.array([*whole], object)
-    values = column.numbers(hints.gaps)
+    values = column.numbers()
     if np.isinf(values).any():
         raise column.error(int(np.isinf(values).argmax()), "is infinite; leave a gap empty")
     rises = np.concatenate([np.diff(values[rows]) for rows in sequences])

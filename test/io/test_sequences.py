@@ -80,6 +80,13 @@ def test_a_word_that_may_be_a_gap_is_what_the_user_says(read):
     assert cells(read(text, gaps=[""])[0]) == {"symbol": ["a", "NA"]}
 
 
+def test_numbers_among_many_gaps_are_not_taken_for_symbols(read):
+    text = "x\n-\n-\n1.5\n-\n"
+    np.testing.assert_equal(cells(read(text, gaps=["-"])[0]), {"x": [np.nan, np.nan, 1.5, np.nan]})
+    with pytest.raises(HpomdpError, match="'-' is not a number"):
+        read(text)
+
+
 def test_sequence_numbers_may_restart_for_each_label_or_subject(read):
     for heading in "label", "subject":
         text = f"{heading},sequence,x\na,1,1\na,1,2\na,2,3\nb,1,4\nb,1,5\n"

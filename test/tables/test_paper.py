@@ -27,8 +27,8 @@ def test_the_exits_are_those_of_section_4_2(model):
 
 def test_the_cell_tables_are_those_of_section_4_3_1(model):
     first, second = (part.horizontal.dense() for part in model.root.children.values())
-    assert first[RIGHT].round(12).tolist() == [[0.1, 0.9, 0], [0, 0.1, 0.9], [0, 0, 1]]
-    assert second[RIGHT].round(12).tolist() == [[0.1, 0.9], [0, 1]]
+    assert first[RIGHT].tolist() == [[0.1, 0.9, 0], [0, 0.1, 0.9], [0, 0, 1]]
+    assert second[RIGHT].tolist() == [[0.1, 0.9], [0, 1]]
     assert first[LEFT].tolist() == [[1, 0, 0], [0.9, 0.1, 0], [0, 0.9, 0.1]]
     assert second[LEFT].tolist() == [[1, 0], [0.9, 0.1]]
 

@@ -35,7 +35,7 @@ class Tied(float):
         return tied
 
     def __rsub__(self, other: float) -> float:
-        rest = other - float(self)
+        rest = float(f"{other - float(self):.15g}")  # so that 1 - 0.9 is 0.1
         return Tied(rest, self.tie, not self.is_complement) if other == 1 else rest
 
 
