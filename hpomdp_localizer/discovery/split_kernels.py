@@ -14,14 +14,14 @@ They return each child's weight at each owned step, the counts of `tables`, and 
 import math
 
 import numpy as np
-from numba import njit
 
 from hpomdp_localizer.arrays import Floats, Ints
+from hpomdp_localizer.files.kernels import kernel
 
 _MAX_LOG_RATIO = 200.0  # keeps a child reachable when the tables rule out the other
 
 
-@njit(cache=True)
+@kernel
 def expected_children(
     log_likelihoods: Floats, rows: Ints, arcs: Ints, tables: Floats
 ) -> tuple[Floats, Floats, Floats]:
@@ -63,7 +63,7 @@ def expected_children(
     return weights, counts, scores
 
 
-@njit(cache=True)
+@kernel
 def best_children(
     log_likelihoods: Floats, rows: Ints, arcs: Ints, log_tables: Floats
 ) -> tuple[Floats, Floats, Floats]:

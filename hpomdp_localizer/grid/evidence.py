@@ -13,7 +13,7 @@ from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.grid.screening import screen
 from hpomdp_localizer.grid.steps import Step
 from hpomdp_localizer.grid.transitions import Rows
-from hpomdp_localizer.grid.view import NO_RAYS, View
+from hpomdp_localizer.grid.view import NO_RAYS, RETURNED, View
 
 MARGIN = 3e-5  # leaves that look less likely than this, next to the best, are skipped
 SWEEP_MARGIN = 1e-7  # the same for the first look at many cells
@@ -30,8 +30,6 @@ class Weighed(NamedTuple):
     leaves: Ints
     priors: Floats  # P(leaf | earlier evidence)
     log_likelihoods: Floats  # log p(this evidence | leaf)
-    log_perfect: float  # the most that any leaf could have had
-    returns: float  # the view's
 
 
 class _Prior(NamedTuple):
@@ -61,7 +59,7 @@ def weigh(
     asked = np.arange(len(prior.cells))
     if len(asked) > FEW_CELLS and len(view.rays) and not exact:
         # Most of what passes the screen fails the match: find the rest before adding neighbours.
-        leaves, priors, logs, *_ = _screen_and_match(model, prior, asked, view, SWEEP_MARGIN, 0)
+        leaves, priors, logs = _screen_and_match(model, prior, asked, view, SWEEP_MARGIN, 0)
         joint = priors * np.exp(logs - logs.max(initial=-np.inf))
         survivors = leaves[joint > MARGIN * joint.max(initial=0.0)] // HEADINGS
         asked = np.flatnonzero(np.isin(prior.cells, survivors))
@@ -101,14 +99,13 @@ def _screen_and_match(
     leaves, priors, rough, seeds = screen(
         cells, rows, levels, asked, rays, weight, sight.ranges, margin, reach, lattice, slots
     )
-    returns = view.returns
-    log_perfect = returns * log_perfect_fit(model.range_noise[0])
     if not len(rays) or (margin and len(leaves) * len(rays) > MOST_MATCHES):
-        return Weighed(leaves, priors, rough + log_perfect, log_perfect, returns)
+        log_perfect = weight * rays[:, RETURNED].sum() * log_perfect_fit(model.range_noise[0])
+        return Weighed(leaves, priors, rough + log_perfect)
     logs = log_likelihoods(
         leaves, seeds, rays, weight, model.range_noise, model.clutter, lattice, sight
     )
-    return Weighed(leaves, priors, logs, log_perfect, returns)
+    return Weighed(leaves, priors, logs)
 
 
 def _hints(model: GridModel, step: Step) -> list[Hint]:

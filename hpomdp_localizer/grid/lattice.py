@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hpomdp_localizer.arrays import Floats, Ints
+from hpomdp_localizer.files.kernels import kernel
 
 CELL_SIZE = 0.25  # metres
 HEADINGS = 128
@@ -51,3 +52,11 @@ class Lattice(NamedTuple):
         inside = ((sites >= 0) & (sites < self.cell_at.shape[1:])).all(axis=1)
         rows, columns = (sites * inside[:, None]).T
         return np.where(inside, self.cell_at[floor, rows, columns], -1)
+
+
+@kernel(inline="always")
+def cell_under(cell_at: Ints, floor: int, x: float, y: float) -> int:
+    """As `Lattice.at`, for one point within a kernel."""
+    row, column = math.floor(y / CELL_SIZE), math.floor(x / CELL_SIZE)
+    inside = 0 <= row < cell_at.shape[1] and 0 <= column < cell_at.shape[2]
+    return cell_at[floor, row, column] if inside else -1

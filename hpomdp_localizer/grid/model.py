@@ -13,9 +13,11 @@ import numpy as np
 
 from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.files.archive import save_archive
+from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.grid.compiling import compile_building
 from hpomdp_localizer.grid.doorways import entrances
 from hpomdp_localizer.grid.fingerprints import Fingerprint
+from hpomdp_localizer.grid.lattice import CELL_SIZE
 from hpomdp_localizer.grid.motion import MotionModel
 from hpomdp_localizer.grid.rides import default_rides
 from hpomdp_localizer.grid.storage import pack_model
@@ -50,6 +52,18 @@ class GridModel:
         if (self.doorways == 1).all():
             return np.ones(len(cells))
         return np.append(self.doorways, 1.0)[entrances(self.building, self.lattice, cells)]
+
+    def place_near(self, floor: int, pose: Pose) -> str:
+        """The path of the place at a pose of a floor's map frame or, failing that, nearest to it."""
+        found = self.building.floors[floor]
+        if place := found.place_at(pose.x, pose.y):
+            return f"{found.name}/{place}"
+        x, y, _ = found.map.origin.to(pose)
+        radius = CELL_SIZE
+        while not len(cells := self.lattice.near(floor, x, y, radius)):
+            radius *= 2
+        nearest = cells[np.hypot(*(self.lattice.centres(cells) - (x, y)).T).argmin()]
+        return self.hierarchy.paths[self.lattice.places[nearest]]
 
     def revised_building(self) -> Building:
         """The building with its maps as the robot has found them. The places are the same."""

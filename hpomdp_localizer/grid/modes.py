@@ -6,9 +6,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from hpomdp_localizer.arrays import Floats, Ints
+from hpomdp_localizer.files.kernels import kernel
 from hpomdp_localizer.grid.lattice import CELL_SIZE, HEADING_STEP, HEADINGS, Lattice
 from hpomdp_localizer.grid.steps import GridBelief
 
@@ -56,7 +56,7 @@ def _vague_mode(belief: GridBelief, lattice: Lattice) -> Mode:
     return Mode(0.0, cell, pose, np.zeros((3, 3)), np.diag(extent**2 / 3))
 
 
-@njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _claim(
     leaves: Ints, unclaimed: Floats, lattice: Lattice
 ) -> tuple[float, int, Floats, Floats, Floats]:

@@ -8,9 +8,9 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from numba import njit
 
 from hpomdp_localizer.arrays import Floats, Ints
+from hpomdp_localizer.files.kernels import kernel
 from hpomdp_localizer.grid.lattice import CELL_SIZE, HEADING_STEP, HEADINGS, Lattice
 from hpomdp_localizer.grid.motion import MISHAP_NOISE, MISHAP_PROBABILITY, REVERSAL_PROBABILITY
 
@@ -19,7 +19,7 @@ TAILS = 3.0  # deviations at which a Gaussian is cut off
 WIDEST = 12.0  # cells; a step vaguer than this is as good as being carried off
 
 
-@njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _sample_gaussian(mean: float, deviation: float, weights: Floats) -> int:
     """Fill `weights` with a Gaussian at consecutive integers, and return the first of them.
 
@@ -38,7 +38,7 @@ def _sample_gaussian(mean: float, deviation: float, weights: Floats) -> int:
     return first
 
 
-@njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def shift(
     leaves: Ints,
     values: Floats,
@@ -113,7 +113,7 @@ def shift(
     return cells[:count], rows[:count]
 
 
-@njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def turn(rows: Floats, yaw: float, deviation: float, backwards: bool, best: bool) -> None:
     """Turn the values in `rows`, (cells, HEADINGS), by `yaw` radians, in place."""
     way = -1 if backwards else 1

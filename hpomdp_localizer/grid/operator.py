@@ -6,7 +6,7 @@ It is exact but for three savings and one caution, all of which `exact` turns of
   passes over each share under NEGLIGIBLE.
 - Leaves are screened by a rough likelihood before the exact one is worked out (see `evidence`).
 - Being carried off is not weighed at each step, which would take a sweep of the whole building,
-  but only when the live leaves have given reason to doubt them (see `doubt`).
+  but only at a step that gives odds for it (see `robot.integrity`).
 - Slight evidence between rival poses is ignored (see `ties`).
 
 Probability that is spread evenly over a place is taken to stay so when the robot moves.
@@ -20,12 +20,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from hpomdp_localizer.arrays import Floats, Ints
+from hpomdp_localizer.files.kernels import kernel
 from hpomdp_localizer.grid import ties
-from hpomdp_localizer.grid.counts import GridCounts
-from hpomdp_localizer.grid.doubt import CARRIED_OFF
 from hpomdp_localizer.grid.evidence import weigh
 from hpomdp_localizer.grid.lattice import HEADINGS
 from hpomdp_localizer.grid.model import GridModel
@@ -33,6 +31,7 @@ from hpomdp_localizer.grid.steps import GridBelief, Step
 from hpomdp_localizer.grid.transitions import Transitions
 from hpomdp_localizer.model.operator import Block
 
+CARRIED_OFF = 1e-4  # the odds, at each step, that the root finishes and the robot starts anywhere
 TOLERANCE = 1e-4
 NEGLIGIBLE = 1e-6  # motion passes over any smaller share of the belief
 
@@ -62,7 +61,7 @@ class GridOperator:
 
     def __init__(self, model: GridModel, exact: bool = False):
         self.model = model
-        self._transitions = Transitions(model)
+        self.transitions = Transitions(model)
         self._exact = exact
         self._tolerance, self._negligible = (0.0, 0.0) if exact else (TOLERANCE, NEGLIGIBLE)
         sizes = HEADINGS * np.bincount(model.lattice.places, minlength=len(model.hierarchy.paths))
@@ -129,35 +128,34 @@ class GridOperator:
 
     def _observe(self, belief: GridBelief, step: Step, best: bool) -> _Outcome:
         """A step with evidence that tells the leaves of a place apart."""
-        predicted = self._transitions.forward(belief, step, self._negligible, best)
-        doubt = belief.doubt
-        if belief.spread is None and not self._exact:
+        predicted = self.transitions.forward(belief, step, self._negligible, best)
+        carried = step.carried or CARRIED_OFF
+        sweeping = belief.spread is not None or step.carried > 0 or self._exact
+        if not sweeping:
             weighed = weigh(self.model, predicted, None, step)
             if step.view and len(weighed.leaves) and len(predicted.cells) <= ties.MOST_CELLS:
-                ties.even_out(*predicted, self.model.lattice, *weighed[:3], ties.INDIFFERENCE)
-            leaves, probabilities, gains, log_evidence = _bayes(*weighed[:3], self._tolerance)
-            doubt = doubt.after(weighed.log_perfect - log_evidence, weighed.returns)
-            if not doubt.calls_for_sweep(self._leaves):
-                return GridBelief(leaves, probabilities, None, doubt), _Trail(gains), log_evidence
-        carried = belief.doubt.odds_of_being_carried()
+                ties.even_out(*predicted, self.model.lattice, *weighed, ties.INDIFFERENCE)
+            leaves, probabilities, gains, log_evidence = _bayes(*weighed, self._tolerance)
+            if len(leaves):
+                return GridBelief(leaves, probabilities), _Trail(gains), log_evidence
         levels = self._spread(belief, carried) * self._per_leaf
         weighed = weigh(self.model, predicted, levels, step, self._exact, best)
-        leaves, probabilities, gains, log_evidence = _bayes(*weighed[:3], self._tolerance)
-        after = GridBelief(leaves, probabilities, None, doubt.settled())
+        leaves, probabilities, gains, log_evidence = _bayes(*weighed, self._tolerance)
+        after = GridBelief(leaves, probabilities)
         return after, _Trail(gains, carried), log_evidence - math.log1p(carried)
 
     def _coast(self, belief: GridBelief, step: Step, best: bool) -> _Outcome:
         """A step with no evidence but a cue, under which a spread stays a spread."""
-        predicted = self._transitions.forward(belief, step, self._negligible, best)
+        predicted = self.transitions.forward(belief, step, self._negligible, best)
         weighed = weigh(self.model, predicted, None, step, self._exact)
-        leaves, probabilities, gains, log_live = _bayes(*weighed[:3], self._tolerance)
+        leaves, probabilities, gains, log_live = _bayes(*weighed, self._tolerance)
         cue = np.ones_like(self._shares) if step.cue is None else step.cue
         live, spread = math.exp(log_live), cue * self._spread(belief, CARRIED_OFF)
         if spread.sum() < 2 * CARRIED_OFF * live and belief.spread is None and not self._exact:
-            return GridBelief(leaves, probabilities, None, belief.doubt), _Trail(gains), log_live
+            return GridBelief(leaves, probabilities), _Trail(gains), log_live
         total = live + spread.sum()
         return (
-            GridBelief(leaves, probabilities * live / total, spread / total, belief.doubt),
+            GridBelief(leaves, probabilities * live / total, spread / total),
             _Trail(gains * live / total, CARRIED_OFF, cue / total),
             math.log(total / (1 + CARRIED_OFF)),
         )
@@ -171,7 +169,7 @@ class GridOperator:
         reached = message.leaves > 0
         leaves, ahead = block.beliefs[number].leaves[reached], (message.leaves * gains)[reached]
         earlier = self._before(block, number).leaves
-        moved = self._transitions.backward(leaves, ahead, block.steps[number], earlier, best)
+        moved = self.transitions.backward(leaves, ahead, block.steps[number], earlier, best)
         if spread_gains is not None:
             spread = message.spread * spread_gains
         elif carried:
@@ -187,7 +185,7 @@ class GridOperator:
         return block.beliefs[number - 1] if number else block.before or self.start
 
 
-@njit(cache=True)
+@kernel
 def _bayes(
     leaves: Ints, priors: Floats, log_likelihoods: Floats, tolerance: float
 ) -> tuple[Ints, Floats, Floats, float]:

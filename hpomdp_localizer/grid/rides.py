@@ -59,6 +59,12 @@ class Rides:
         """Whether any of `leaves` is in a lift or on stairs."""
         return bool(len(self._sources)) and bool(self._on_a_link[leaves // HEADINGS].any())
 
+    def chance(self, cell: int, waited: bool) -> float:
+        """The probability that a step takes a robot in `cell` to another floor."""
+        if cell < 0 or not self._on_a_link[cell]:
+            return 0.0
+        return 1 - float(self.arcs(np.array([cell * HEADINGS]), waited).probabilities[0])
+
     def arcs(self, leaves: Ints, waited: bool) -> Arcs:
         """Every way on from `leaves`, staying put included."""
         cells, headings = np.divmod(leaves, HEADINGS)

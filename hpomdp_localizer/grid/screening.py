@@ -10,11 +10,12 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from numba import njit
 
 from hpomdp_localizer.arrays import Bytes, Floats, Ints
+from hpomdp_localizer.files.kernels import kernel
 from hpomdp_localizer.grid.lattice import HEADING_STEP, HEADINGS, Lattice
-from hpomdp_localizer.grid.survey import FARTHEST
+from hpomdp_localizer.grid.likelihood_field import BODY_RADIUS
+from hpomdp_localizer.grid.survey import FARTHEST, UNKNOWN_BIT
 from hpomdp_localizer.grid.view import BEARING, RANGE, RETURNED, Rays
 
 NATS_PER_COST = 1.3
@@ -24,7 +25,7 @@ MOST_CELLS = 80_000  # that pass at one step, which is 5,000 square metres: the 
 GROUP = 4  # neighbouring headings that share one scan match
 
 
-@njit(cache=True)
+@kernel
 def _tests(rays: Rays) -> Bytes:
     """(rays, 5) direction, coded range plus and minus tolerance, costs of being short and long."""
     tests = np.empty((len(rays), 5), np.uint8)
@@ -33,12 +34,13 @@ def _tests(rays: Rays) -> Bytes:
         tests[ray, 0] = round(rays[ray, BEARING] / HEADING_STEP) % HEADINGS
         tests[ray, 1] = min(255 * math.sqrt((length + TOLERANCE) / FARTHEST), 255)
         tests[ray, 2] = min(math.ceil(255 * math.sqrt(max(length - TOLERANCE, 0) / FARTHEST)), 255)
-        tests[ray, 3] = (2 if length < NEARBY else 3) if returned else 0
+        tests[ray, 3] = round(1 + length / NEARBY if length < NEARBY else 3) if returned else 0
+        tests[ray, 3] *= length > BODY_RADIUS
         tests[ray, 4] = 3 if returned else 2
     return tests
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _add_up_costs(ranges: Bytes, cell: int, tests: Bytes, doubled: Bytes, costs: Bytes) -> None:
     """Fill `costs`, (HEADINGS,). With the cell's ranges doubled, a rotation is a slice."""
     headings = np.uint64(HEADINGS)  # unsigned indices let the loops compile to vector code
@@ -55,11 +57,16 @@ def _add_up_costs(ranges: Bytes, cell: int, tests: Bytes, doubled: Bytes, costs:
         if_short, if_long = tests[ray, 3], tests[ray, 4]
         for heading in range(headings):
             short = if_short if doubled[shortest + heading] > at_most else np.uint8(0)
-            long = if_long if doubled[longest + heading] < at_least else np.uint8(0)
+            code = doubled[longest + heading]
+            long = (
+                np.uint8(if_long - (code & np.uint8(UNKNOWN_BIT)))
+                if code < at_least
+                else np.uint8(0)
+            )
             costs[heading] = np.uint8(costs[heading] + short + long)
 
 
-@njit(cache=True, fastmath=True, inline="always")
+@kernel(fastmath=True, inline="always")
 def _row_sum(rows: Floats, at: int) -> np.float32:
     total = np.float32(0)
     for heading in range(HEADINGS if at < len(rows) else 0):
@@ -67,7 +74,7 @@ def _row_sum(rows: Floats, at: int) -> np.float32:
     return total
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _lowest(costs: Bytes) -> np.uint8:
     lowest = np.uint8(255)
     for heading in range(HEADINGS):
@@ -75,7 +82,7 @@ def _lowest(costs: Bytes) -> np.uint8:
     return lowest
 
 
-@njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _promising(
     cells: Ints,
     rows: Floats,
@@ -109,7 +116,7 @@ def _promising(
     return found[:count], kept[:count], scores[:count]
 
 
-@njit(cache=True)
+@kernel
 def _share_with_neighbours(
     cells: Ints,
     found: Ints,
@@ -151,7 +158,7 @@ def _share_with_neighbours(
     return reached[:count], shared[:count]
 
 
-@njit(cache=True)
+@kernel
 def _threshold(scores: Floats, margin: float) -> float:
     """`margin` times the best score, doubled while more than MOST_CELLS would pass."""
     top = 0.0
@@ -168,7 +175,7 @@ def _threshold(scores: Floats, margin: float) -> float:
     return threshold
 
 
-@njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def screen(
     cells: Ints,
     rows: Floats,

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from hpomdp_localizer.geometry import Pose, checked_covariance
+from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.grid.lattice import CELL_SIZE, HEADING_STEP, HEADINGS, WINDOW
+from hpomdp_localizer.grid.least_squares import Triple, deviation
 from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.grid.steps import GridBelief
 
-VARIANCES = (0.1**2, 0.1**2, 0.05**2)  # in x, y and yaw, of a pose that is given with no covariance
 WIDEST = 5.0  # metres of deviation; a vaguer pose is cut down to this
 TAILS = 4.0  # deviations
 
@@ -28,27 +28,25 @@ def start_on(model: GridModel, anywhere: GridBelief, floor: str, trust: float) -
 def start_near(
     model: GridModel,
     anywhere: GridBelief,
-    pose: Pose,
-    covariance: ArrayLike | None,
-    floor: str | None,
+    poses: Mapping[int, Triple],
+    covariance: Floats,
     trust: float,
 ) -> GridBelief:
-    """A Gaussian round `pose`, in the map frame, with `1 - trust` of the probability `anywhere`.
+    """A Gaussian round a pose on each of some floors, with `1 - trust` of the probability `anywhere`.
 
-    With no `floor`, the pose is taken on every floor. One that lies on no floor says nothing.
+    `poses`, by the number of their floor, are in its grid frame. One that lies on no floor space
+    says nothing.
     """
-    xx, yy, tt = VARIANCES if covariance is None else checked_covariance(covariance).diagonal()
-    metres = min(math.sqrt(max(xx, yy) + (WINDOW * CELL_SIZE) ** 2), WIDEST)
-    radians = math.sqrt(tt + (WINDOW * HEADING_STEP) ** 2)
-
-    building, lattice = model.building, model.lattice
+    window = np.diag(np.square([CELL_SIZE, CELL_SIZE, HEADING_STEP])) * WINDOW**2
+    spread, lattice = covariance + window, model.lattice
+    metres = deviation(spread)
+    information = np.linalg.inv(spread[:2, :2] * min(WIDEST / metres, 1) ** 2)
     leaves, weights = [], []
-    for number in range(len(building.floors)) if floor is None else [building.floor_index(floor)]:
-        x, y, yaw = building.floors[number].map.origin.to(pose)
-        cells = lattice.near(number, x, y, TAILS * metres)
-        away = np.hypot(*(lattice.centres(cells) - (x, y)).T) / metres
+    for floor, (x, y, yaw) in poses.items():
+        cells = lattice.near(floor, x, y, TAILS * min(metres, WIDEST))
+        off = lattice.centres(cells) - (x, y)
         turned = (np.arange(HEADINGS) * HEADING_STEP - yaw + math.pi) % math.tau - math.pi
-        squares = away[:, None] ** 2 + (turned / radians) ** 2
+        squares = (off @ information * off).sum(axis=1)[:, None] + turned**2 / spread[2, 2]
         at, headings = np.nonzero(squares < TAILS**2)
         leaves.append(cells[at] * HEADINGS + headings)
         weights.append(np.exp(-0.5 * squares[at, headings]))

@@ -6,19 +6,19 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from hpomdp_localizer.arrays import Floats, Ints
-from hpomdp_localizer.grid.doubt import Doubt
-from hpomdp_localizer.grid.motion import Motion
+from hpomdp_localizer.grid.motion import Move
 from hpomdp_localizer.grid.view import View
 
 
 class Step(NamedTuple):
     """An action, then evidence. A list of these is the grid operator's `Steps`."""
 
-    motion: Motion | None = None  # None: the robot has not moved
+    motion: Move | None = None  # None: the robot has not moved
     view: View | None = None
     readings: Mapping[str, Floats] | None = None  # by the name of a fingerprint sensor
     cue: Floats | None = None  # (states,) a likelihood for each state of the hierarchy
     waited: bool = False  # it has been standing, as it does while a lift takes it elsewhere
+    carried: float = 0.0  # the odds that it has been carried off, if they are worth a sweep
 
 
 class GridBelief(NamedTuple):
@@ -28,4 +28,3 @@ class GridBelief(NamedTuple):
     probabilities: Floats
     # (states,) probability that lies evenly over each place, until evidence tells its leaves apart
     spread: Floats | None = None
-    doubt: Doubt = Doubt()

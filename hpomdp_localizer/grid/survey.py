@@ -5,19 +5,23 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from numba import njit
 
 from hpomdp_localizer.arrays import Bytes, Floats, Ints, Mask
+from hpomdp_localizer.files.kernels import kernel
 from hpomdp_localizer.grid.lattice import CELL_SIZE, HEADING_STEP, HEADINGS
 
 FARTHEST = 30.0  # metres; longer ranges share the last code
 # The range that each byte stands for: steps of 4 cm at 1 m, and of 14 cm at 10 m.
 CODED_RANGES = FARTHEST * (np.arange(256) / 255) ** 2
 DISTANCE_UNIT = 0.6 / 255  # metres a step of the distance field, which ends at 0.6 m
+UNKNOWN_BIT = 1  # the lowest bit of the field marks pixels of which the map knows nothing
 BORDER = 16  # pixels of distance field round the map, so that walls on its edge have two sides
-# Metres beyond free space at which the map is solid. Up to there, occupied pixels are surface,
-# and unknown ones let rays through, for maps are speckled with them.
+# Metres from free space. Within this, an occupied pixel is surface, and an unknown one is the
+# wall's own grey rim if it touches a wall, and otherwise a speck.
 SKIN = 0.1
+# SLAM smears a wall to both sides, and a floor plan draws it solid, so a ray may end at any depth
+# in a thick one. Depth counts as a miss of this share, and only up to DEEPEST metres.
+DEPTH_SHARE, DEEPEST = 0.2, 0.5
 # A map whose places border on fewer occupied pixels than this has its walls drawn in grey.
 FEW_WALLS = 0.1
 RAYS = 4  # for each cell and direction, spread over both
@@ -26,15 +30,23 @@ RAYS = 4  # for each cell and direction, spread over both
 def survey_floor(free: Mask, occupied: Mask, labels: Ints, resolution: float) -> dict[str, Ints]:
     """One floor's cells, the range each sees in each direction, and its distance field."""
     sites, anchors = _find_cells(labels, resolution)
-    if _walled_share(free, occupied, labels) < FEW_WALLS:
-        occupied = ~free
-    solid = _chessboard_distance(free) > max(1, round(SKIN / resolution))
-    clearance = _chessboard_distance(solid | occupied)
+    skin, depth = max(1, round(SKIN / resolution)), _chessboard_distance(free)
+    surface = occupied | (~free & (depth <= 1) & (_chessboard_distance(occupied) <= 1))
+    if _walled_share(free, surface, labels) < FEW_WALLS:
+        surface = occupied = ~free & (depth <= skin)
+    unknown = ~surface & (depth > skin)
+    clearance = _chessboard_distance(occupied | unknown)
+    misses = np.minimum((np.arange(256) - skin).clip(0) * resolution, DEEPEST) * DEPTH_SHARE
+    codes = np.where(misses < DEEPEST * DEPTH_SHARE, np.rint(misses / DISTANCE_UNIT), 255)
+    seeds = np.where(surface, codes.astype(np.uint8)[depth], np.uint8(255))
+    distances = _distance_field(np.pad(seeds, BORDER, constant_values=255), resolution)
+    distances &= 255 - UNKNOWN_BIT
+    distances |= np.pad(unknown, BORDER, constant_values=True)
     return {
         "sites": sites,
         "labels": labels[anchors[:, 1].astype(int), anchors[:, 0].astype(int)],
-        "ranges": _cast_rays(clearance, sites, anchors, resolution),
-        "distances": _distance_field(np.pad(occupied & ~solid, BORDER), resolution),
+        "ranges": _cast_rays(clearance, unknown, seeds < 255, sites, anchors, resolution),
+        "distances": distances,
     }
 
 
@@ -45,7 +57,7 @@ def _walled_share(free: Mask, occupied: Mask, labels: Ints) -> float:
     return float(ends.mean()) if len(ends) else 1.0
 
 
-@njit(cache=True)
+@kernel
 def _find_cells(labels: Ints, resolution: float) -> tuple[Ints, Floats]:
     """The row and column of each cell that touches a place, and a point of it there, in pixels."""
     height, width = labels.shape
@@ -67,7 +79,7 @@ def _find_cells(labels: Ints, resolution: float) -> tuple[Ints, Floats]:
     return sites[:count].copy(), anchors[:count].copy()
 
 
-@njit(cache=True)
+@kernel
 def _chessboard_distance(targets: Mask) -> Bytes:
     """King's moves from each pixel to the nearest target, up to 254.
 
@@ -86,9 +98,15 @@ def _chessboard_distance(targets: Mask) -> Bytes:
     return moves[1:-1, 1:-1].copy()
 
 
-@njit(cache=True, fastmath=True)
-def _cast_rays(clearance: Bytes, sites: Ints, anchors: Floats, resolution: float) -> Bytes:
-    """(cells, 2, HEADINGS) the shortest and the longest range from within each cell, as bytes."""
+@kernel(fastmath=True)
+def _cast_rays(
+    clearance: Bytes, unknown: Mask, walls: Mask, sites: Ints, anchors: Floats, resolution: float
+) -> Bytes:
+    """(cells, 2, HEADINGS) the shortest and the longest range from within each cell, as bytes.
+
+    A ray that enters `unknown` space or leaves the map may go on for any length. The longest range is
+    then where it did so, with the UNKNOWN_BIT set.
+    """
     height, width = clearance.shape
     side, reach = CELL_SIZE / resolution, FARTHEST / resolution
     angles = (np.arange(HEADINGS * RAYS) - (RAYS - 1) / 2) * HEADING_STEP / RAYS
@@ -117,27 +135,37 @@ def _cast_rays(clearance: Bytes, sites: Ints, anchors: Floats, resolution: float
                     gone[ray] += max(room - 0.5, 0.0)
                     flying[still_flying] = ray
                     still_flying += room > 0
-                else:  # nothing is known of what lies off the map
+                    if room == 0 and unknown[np.uint32(y), np.uint32(x)]:
+                        unbounded[ray // RAYS] = True
+                else:
                     unbounded[ray // RAYS] = True
             count = still_flying
         for heading in range(HEADINGS):
-            shortest, longest = reach, reach if unbounded[heading] else 0.0
-            unbounded[heading] = False
+            shortest, longest = reach, 0.0
             for ray in range(heading * RAYS, (heading + 1) * RAYS):
-                length = min(gone[ray] * strides[ray], reach)
-                shortest, longest = min(shortest, length), max(longest, length)
+                shortest, far = min(shortest, gone[ray] * strides[ray]), gone[ray]
+                while (far - gone[ray]) * strides[ray] * resolution < DEEPEST:
+                    x = starts[ray % RAYS, 0] + (far + 1) * dx[ray]
+                    y = starts[ray % RAYS, 1] + (far + 1) * dy[ray]
+                    if not (0 <= x < width and 0 <= y < height and walls[int(y), int(x)]):
+                        break
+                    far += 1
+                longest = max(longest, min(far * strides[ray], reach))
             ranges[cell, 0, heading] = math.floor(255 * math.sqrt(shortest / reach))
-            ranges[cell, 1, heading] = min(math.ceil(255 * math.sqrt(longest / reach)), 255)
+            code = min(math.ceil(255 * math.sqrt(longest / reach) / 2) * 2, 254)
+            ranges[cell, 1, heading] = code | (unbounded[heading] or code == 254)
+            unbounded[heading] = False
     return ranges
 
 
-@njit(cache=True)
-def _distance_field(surface: Mask, resolution: float) -> Bytes:
-    """From each pixel's centre to that of the nearest surface pixel, in DISTANCE_UNITs.
+@kernel
+def _distance_field(seeds: Bytes, resolution: float) -> Bytes:
+    """At each pixel, the least of any seed plus the distance to it, in DISTANCE_UNITs.
 
-    The outermost pixels stay far from everything, and stand for all that lies off the map.
+    A seed of 255 is none. The outermost pixels stay far from everything, and stand for all that
+    lies off the map.
     """
-    height, width = surface.shape
+    height, width = seeds.shape
     reach = math.ceil(255 * DISTANCE_UNIT / resolution)
     stamp = np.empty((2 * reach + 1, 2 * reach + 1), np.uint8)
     for row, column in np.ndindex(stamp.shape):
@@ -145,9 +173,10 @@ def _distance_field(surface: Mask, resolution: float) -> Bytes:
         stamp[row, column] = min(round(metres / DISTANCE_UNIT), 255)
     field = np.full((height, width), 255, np.uint8)
     for row, column in np.ndindex(height, width):
-        if not surface[row, column]:
+        seed = seeds[row, column]
+        if seed == 255:
             continue
         for y in range(max(row - reach, 2), min(row + reach + 1, height - 2)):
             for x in range(max(column - reach, 2), min(column + reach + 1, width - 2)):
-                field[y, x] = min(field[y, x], stamp[y - row + reach, x - column + reach])
+                field[y, x] = min(field[y, x], seed + stamp[y - row + reach, x - column + reach])
     return field

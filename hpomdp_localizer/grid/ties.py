@@ -10,9 +10,9 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from numba import njit
 
 from hpomdp_localizer.arrays import Floats, Ints
+from hpomdp_localizer.files.kernels import kernel
 from hpomdp_localizer.grid.lattice import HEADINGS, Lattice
 
 INDIFFERENCE = 1.0  # nats
@@ -22,7 +22,7 @@ SECTORS = 8  # of heading; a hill is made of patches, each one sector of one cel
 _WIDTH = HEADINGS // SECTORS
 
 
-@njit(cache=True)
+@kernel
 def _one_cluster(leaves: Ints, sites: Ints) -> bool:
     """Whether all `leaves` are within a few cells and a sector of the first, as when tracking."""
     first = leaves[0] // HEADINGS
@@ -34,7 +34,7 @@ def _one_cluster(leaves: Ints, sites: Ints) -> bool:
     return True
 
 
-@njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _hills(cells: Ints, rows: Floats, lattice: Lattice, slots: Ints) -> tuple[Floats, Ints]:
     """Each patch's probability, and the peak that is reached from it by climbing."""
     cell_at, sites, _ = lattice
@@ -64,7 +64,7 @@ def _hills(cells: Ints, rows: Floats, lattice: Lattice, slots: Ints) -> tuple[Fl
     return heights, uphill
 
 
-@njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def even_out(
     cells: Ints,
     rows: Floats,

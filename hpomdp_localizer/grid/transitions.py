@@ -37,18 +37,18 @@ class Transitions:
 
     def __init__(self, model: GridModel):
         self._model = model
-        self._rides = Rides(model.building, model.lattice, model.rides)
+        self.rides = Rides(model.building, model.lattice, model.rides)
         self._slots = np.full(len(model.lattice.sites), -1, np.int32)
 
     def forward(self, belief: GridBelief, step: Step, negligible: float, best: bool) -> Rows:
         """The live leaves after the step's action, but for `negligible` shares of the belief."""
         leaves, values = belief.leaves, belief.probabilities
         if self._may_ride(leaves, step):
-            origins, leaves, probabilities = self._rides.arcs(leaves, step.waited)
+            origins, leaves, probabilities = self.rides.arcs(leaves, step.waited)
             values = values[origins] * probabilities
         if step.motion is None:
             return self._as_rows(leaves, values, best)
-        move = self._model.motion.expect(step.motion)
+        move = step.motion
         rows = self._shift(leaves, values, move, negligible, backwards=False, best=best)
         turn(rows.values, move.yaw, move.heading_deviation, False, best)
         return rows
@@ -59,8 +59,7 @@ class Transitions:
         """For each of the `earlier` leaves, the expected value of the leaf that it leads to."""
         scale = values.max(initial=0.0) or 1.0  # the kernels work in single precision
         rows = self._as_rows(leaves, values / scale, best)
-        if step.motion is not None:
-            move = self._model.motion.expect(step.motion)
+        if (move := step.motion) is not None:
             turn(rows.values, move.yaw, move.heading_deviation, True, best)
             at, headings = np.nonzero(rows.values)
             leaves = (rows.cells[at] * HEADINGS + headings).astype(np.int32)
@@ -68,13 +67,13 @@ class Transitions:
             rows = self._shift(leaves, turned, move, 0.0, backwards=True, best=best)
         if not self._may_ride(earlier, step):
             return scale * rows.at(earlier)
-        origins, arrivals, probabilities = self._rides.arcs(earlier, step.waited)
+        origins, arrivals, probabilities = self.rides.arcs(earlier, step.waited)
         expected = np.zeros(len(earlier))
         (np.maximum if best else np.add).at(expected, origins, probabilities * rows.at(arrivals))
         return scale * expected
 
     def _may_ride(self, leaves: Ints, step: Step) -> bool:
-        return (step.waited or step.motion is not None) and self._rides.possible(leaves)
+        return (step.waited or step.motion is not None) and self.rides.possible(leaves)
 
     def _shift(
         self,

@@ -1,53 +1,84 @@
-"""Whether a view really fits at a pose, or the pose is merely the best of a bad lot.
-
-The filter can only compare poses on its map. This compares one pose with the best look-alike that
-a wrong place or a wrong map offers. The odds were chosen on real drives, each on its own map and
-on those of other buildings.
-"""
+"""Sorting the rays of a view by how they agree with the map, as evidence for `robot.integrity`."""
 
 from __future__ import annotations
 
-from numba import njit
+import math
+
+import numpy as np
 
 from hpomdp_localizer.arrays import Floats
-from hpomdp_localizer.grid.matching import PAST
+from hpomdp_localizer.files.kernels import kernel
+from hpomdp_localizer.grid.compiling import Sight
+from hpomdp_localizer.grid.lattice import Lattice
+from hpomdp_localizer.grid.least_squares import Triple, weakest_direction
+from hpomdp_localizer.grid.likelihood_field import (
+    MISS,
+    SHARPNESS,
+    UNKNOWN,
+    WEIGHT,
+    normal_equations,
+)
+from hpomdp_localizer.grid.matching import PAST, compare
 from hpomdp_localizer.grid.screening import NEARBY
 from hpomdp_localizer.grid.survey import FARTHEST
-from hpomdp_localizer.grid.view import RANGE, RETURNED, Rays
+from hpomdp_localizer.grid.view import RANGE, RETURNED, Rays, beyond
 
-HIT_MISS, CLOSE_MISS = 1.6, 4.0  # times the range noise
+HIT, CLOSE = 1.2, 3.5  # times the range noise: the deviations of the two bells that sort misses
 LEAST_NOISE = 0.05  # metres: a learned noise may be less, but look-alikes fit no better for that
 
-# Log-odds for the pose, from one independent ray.
-HIT = 0.7  # it ends on a surface
-CLOSE = -0.6  # near one
-OPEN = 0.1  # it finds nothing, and the map has nothing within its reach
-MISSING = -1.0  # it finds nothing where the map has a surface nearby; cheap lidars miss far ones
-THROUGH = -4.5  # it ends nowhere, beyond what should have stopped it
-SHORT_NEARBY = -0.3  # it ends in the open, as on a person
-SHORT_FAR = -2.5  # likewise, but farther off than people usually hide much
-SHORT_FAR_IF_TRUSTED = -1.0  # a pose that has long been right explains more by people
+KINDS = (
+    "near hit",  # it ends on a surface, within NEARBY
+    "far hit",
+    "close",  # it ends beside one
+    "hit behind",  # it passes one surface and ends on another
+    "through",  # it passes one and ends in free space
+    "outside",  # it passes one and ends in unknown space
+    "near short",  # it ends in free space, within NEARBY
+    "far short",
+    "unknown",  # it ends in unknown space, with nothing in its way
+    "open",  # it finds nothing, and the map has nothing within its reach
+    "missing",  # it finds nothing where the map has a surface nearby; lidars miss far ones
+    "pinning",  # not a kind of its own: the hits that hold the position where it is held least
+)
+(_NEAR_HIT, _FAR_HIT, _CLOSE, _BEHIND, _THROUGH, _OUTSIDE) = range(6)
+(_NEAR_SHORT, _FAR_SHORT, _UNKNOWN, _OPEN, _MISSING, _PINNING) = range(6, 12)
 
 
-@njit(cache=True)
-def fit_log_odds(
-    rays: Rays, misses: Floats, overshoots: Floats, noise: float, trusted: bool
-) -> float:
-    """The sum over `rays`, as `matching.compare` saw them. Scale it by the view's weight."""
-    noise, total = max(noise, LEAST_NOISE), 0.0
+@kernel(fastmath=True)
+def agreement(
+    rays: Rays,
+    weight: float,
+    noise: float,
+    lattice: Lattice,
+    sight: Sight,
+    floor: int,
+    pose: Triple,
+) -> Floats:
+    """How many independent rays there are of each of KINDS. A ray may be partly of several."""
+    probe, overshoots = compare(rays, lattice, sight, floor, pose)
+    noise, counts = max(noise, LEAST_NOISE), np.zeros(len(KINDS))
     for ray in range(len(rays)):
-        passed = overshoots[ray] > PAST
+        passed, length = overshoots[ray] > PAST, rays[ray, RANGE]
         if not rays[ray, RETURNED]:
-            expected = min(rays[ray, RANGE], FARTHEST) - overshoots[ray]
-            total += (MISSING if expected < NEARBY else 0.0) if passed else OPEN
-        elif misses[ray] < HIT_MISS * noise:
-            total += HIT
-        elif passed:
-            total += THROUGH
-        elif misses[ray] < CLOSE_MISS * noise:
-            total += CLOSE
-        elif rays[ray, RANGE] < NEARBY:
-            total += SHORT_NEARBY
+            expected = min(length, FARTHEST) - overshoots[ray]
+            counts[_MISSING] += weight * passed * (1 - beyond(expected, 2 * NEARBY))
+            counts[_OPEN] += weight * (not passed)
+            continue
+        exponent = -0.5 * probe[SHARPNESS, ray] * (probe[MISS, ray] / noise) ** 2
+        whole, far = weight * probe[WEIGHT, ray], beyond(length, NEARBY)
+        hit, beside = whole * math.exp(exponent / HIT**2), whole * math.exp(exponent / CLOSE**2)
+        counts[_CLOSE] += beside - hit
+        if passed:
+            counts[_BEHIND] += hit
+            counts[_OUTSIDE if probe[UNKNOWN, ray] else _THROUGH] += whole - beside
+            continue
+        counts[_NEAR_HIT] += hit * (1 - far)
+        counts[_FAR_HIT] += hit * far
+        if probe[UNKNOWN, ray]:
+            counts[_UNKNOWN] += whole - beside
         else:
-            total += SHORT_FAR_IF_TRUSTED if trusted else SHORT_FAR
-    return total
+            counts[_NEAR_SHORT] += (whole - beside) * (1 - far)
+            counts[_FAR_SHORT] += (whole - beside) * far
+    equations, _ = normal_equations(probe, 2 * noise, weight)
+    counts[_PINNING] = weakest_direction(equations[0], equations[1], equations[3])[2]
+    return counts

@@ -1,14 +1,14 @@
 """Diagonal Gaussians in one pass over the readings, which beats BLAS when the densities are few."""
 
-from numba import njit
 from numpy import uint64
 
 from hpomdp_localizer.arrays import Floats
+from hpomdp_localizer.files.kernels import kernel
 
 _FAST = {"reassoc", "contract"}  # NaN marks a gap, so it must be kept
 
 
-@njit(cache=True, fastmath=_FAST)
+@kernel(fastmath=_FAST)
 def log_densities(
     unrolled: tuple[int, ...],
     readings: Floats,
@@ -31,7 +31,7 @@ def log_densities(
             logs[step, density] = -0.5 * total
 
 
-@njit(cache=True, fastmath=_FAST)
+@kernel(fastmath=_FAST)
 def add_moments(readings: Floats, centre: Floats, weights: Floats, moments: Floats) -> None:
     """Add the weighted powers 0, 1 and 2 about `centre` to (densities, 3, channels) `moments`."""
     for step in range(uint64(len(readings))):

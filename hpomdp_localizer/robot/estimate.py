@@ -2,10 +2,20 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.geometry import Pose
+
+Status = Literal[
+    "tracking",
+    "coasting",
+    "searching",
+    "ambiguous",
+    "bad_odometry",
+    "frozen_lidar",
+    "reversed_mount",
+]
 
 
 class Hypothesis(NamedTuple):
@@ -25,6 +35,7 @@ class Estimate(NamedTuple):
     place: str  # a path, such as "ground/corridor_188"
     confidence: float  # the probability that `pose` is right
     localized: bool  # one pose holds the belief, and the readings fit there
+    status: Status  # why it is, or is not, localized
 
     @property
     def floor(self) -> str:

@@ -12,38 +12,54 @@ from numpy.typing import ArrayLike
 
 from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.errors import HpomdpError, unknown
-from hpomdp_localizer.geometry import checked_pose
+from hpomdp_localizer.geometry import Pose, checked_covariance, checked_pose
 from hpomdp_localizer.grid.lattice import HEADINGS
 from hpomdp_localizer.grid.loading import load_grid_model
 from hpomdp_localizer.grid.model import GridModel
-from hpomdp_localizer.grid.modes import Mode, leading_modes
+from hpomdp_localizer.grid.modes import leading_modes
 from hpomdp_localizer.grid.operator import GridOperator
-from hpomdp_localizer.grid.starts import start_near, start_on
-from hpomdp_localizer.grid.steps import GridBelief
-from hpomdp_localizer.inference.filtering import Filter
+from hpomdp_localizer.grid.starts import start_on
+from hpomdp_localizer.grid.view import Rays
 from hpomdp_localizer.model.hierarchy import Hierarchy
+from hpomdp_localizer.robot.candidate import Candidate
 from hpomdp_localizer.robot.estimate import Estimate, Hypothesis
-from hpomdp_localizer.robot.estimating import Estimator
+from hpomdp_localizer.robot.estimating import MAX_DEVIATION, Estimator, Verdict
 from hpomdp_localizer.robot.frame import Frame
-from hpomdp_localizer.robot.pacing import IDLE, Pacer, Tick
-from hpomdp_localizer.robot.rays import Scans
-from hpomdp_localizer.robot.smoothing import compact, smoothed_estimates
+from hpomdp_localizer.robot.odometry import Displacement, Odometer
+from hpomdp_localizer.robot.rays import Scans, checked_rays, listed
+from hpomdp_localizer.robot.smoothing import compact, smoothed
+from hpomdp_localizer.robot.update_policy import IDLE, Tick, UpdatePolicy
+
+HINT_COVARIANCE = np.diag([0.25, 0.25, 0.1]) ** 2  # of a pose that is given with none
 
 logger = logging.getLogger(__name__)
 
 
 class Localizer:
-    """Finds a robot in a building from its odometry and range scans."""
+    """Finds a robot in a building from its range scans, and its odometry if it has any."""
 
-    def __init__(self, model: GridModel):
-        self.model = model
+    def __init__(self, model: GridModel, max_deviation: float = MAX_DEVIATION):
+        """A pose that the map does not check stays `localized` up to `max_deviation` metres."""
+        if not max_deviation > 0:
+            raise HpomdpError(f"max_deviation must be over 0 metres, not {max_deviation}")
+        self.model, self.max_deviation = model, max_deviation
         self._operator = GridOperator(model)
         self.reset()
 
     @classmethod
-    def from_map(cls, path: str | Path) -> Localizer:
+    def from_map(cls, path: str | Path, max_deviation: float = MAX_DEVIATION) -> Localizer:
         """Open a Nav2 map, a building file or a learned model."""
-        return cls(load_grid_model(path))
+        return cls(load_grid_model(path), max_deviation)
+
+    @property
+    def odometry(self) -> Pose:
+        """The robot's pose by its scans and wheels, in a frame that never jumps."""
+        return self._odometry_origin.compose(self._policy.odometer.pose)
+
+    @property
+    def view(self) -> Rays:
+        """The last scan, in the form in which `reset` takes it."""
+        return self._policy.odometer.view
 
     @property
     def hierarchy(self) -> Hierarchy:
@@ -62,83 +78,100 @@ class Localizer:
         covariance: ArrayLike | None = None,
         floor: str | None = None,
         trust: float = 1.0,
+        view: ArrayLike | None = None,
     ) -> None:
         """Forget everything. The robot is near `pose` with probability `trust`, else anywhere.
 
         With no `floor`, the pose is tried on each. With no `pose`, all of `floor` stands for it.
+        If `view` is what the robot saw from `pose`, the next scan shows whether it is still there.
         """
         if not 0 <= trust <= 1:
             raise HpomdpError(f"trust is a probability, not {trust}")
-        belief = self._operator.start
+        estimator, odometer = Estimator(self._operator, self.max_deviation), None
         if pose is not None:
-            centre = checked_pose(pose, "the pose")
-            belief = start_near(self.model, belief, centre, covariance, floor, trust)
+            if view is not None and trust > 0 and len(rays := checked_rays(view)):
+                odometer, trust = Odometer(self.model.motion, rays, 1 / trust - 1 + 1e-4), 1.0
+            self._start_at(estimator, checked_pose(pose, "the pose"), covariance, floor, trust)
         elif floor is not None:
-            belief = start_on(self.model, belief, floor, trust)
-        self._filter = Filter(self._operator, belief)
-        self._pacer = Pacer(self.model)
-        self._estimator = Estimator(self.model, self._leader())
+            estimator.start_from(start_on(self.model, self._operator.start, floor, trust))
+        self._odometry_origin: Pose = self.odometry if hasattr(self, "_policy") else Pose()
+        self._policy: UpdatePolicy = UpdatePolicy(self.model, odometer)
+        self._estimator, self._tick = estimator, IDLE
 
     def update(
         self,
-        odometry: Sequence[float],
+        odometry: Sequence[float] | None,
         scan: Scans,
         readings: Mapping[str, ArrayLike] | None = None,
     ) -> Estimate:
-        """Take a scan, and the odometry pose (x, y, yaw) at which it was made.
+        """Take a scan, and the odometry pose (x, y, yaw) at which it was made, if there is one.
 
         `scan` may be several, from sensors with different mounts, or None. `readings` are from
         sensors whose fingerprints have been learned. Bad input raises, and changes nothing.
         """
-        return self._take(self._pacer.pace(odometry, scan, self._checked(readings or {})))
+        wheels = None if odometry is None else checked_pose(odometry, "odometry")
+        heard = self._checked(readings) if readings else {}
+        return self._take(self._policy.tick(wheels, listed(scan), heard))
 
     def cue(self, likelihoods: Mapping[str, float]) -> None:
         """Take a hint, such as a tag seen: how likely it is in each named place or floor."""
-        self._take(self._pacer.cue(likelihoods))
+        self._take(self._policy.cue(likelihoods))
 
     def advance(self, frame: Frame) -> Estimate | None:
-        """Take all that a frame holds. One with no odometry gives no estimate."""
+        """Take all that a frame holds. One with neither odometry nor scans gives no estimate."""
         estimates = [self._take(tick) for tick in self._ticks(frame)]
-        return None if frame.odometry is None else estimates[-1]
+        return estimates[-1] if frame.odometry is not None or frame.scans else None
 
     def smooth(self, frames: Iterable[Frame]) -> list[Estimate]:
         """The estimate at each frame, given them all, from the present belief. Ends with a reset.
 
         A frame that is refused adds nothing.
         """
-        ticks, ends = [IDLE], []
+        estimator = self._estimator
+        steps: list[Tick] = []
+        live, moments = [estimator.verdict], []  # each moment is a tick, and the steps up to it
         refused: Counter[str] = Counter()
+        tick = IDLE
         for frame in frames:
             try:
-                ticks += map(compact, self._ticks(frame))
+                for whole in self._ticks(frame):
+                    tick = compact(whole)
+                    if tick.step:
+                        self._take(whole)
+                        steps.append(tick)
+                        live.append(estimator.verdict)
             except HpomdpError as error:
                 refused[str(error)] += 1
-            ends.append(len(ticks) - 1)
+            moments.append((tick, len(steps)))
         for cause, count in refused.most_common(3):
             logger.warning("skipped %d frame(s): %s", count, cause)
-        estimates = smoothed_estimates(self._operator, self._belief, ticks)
+        verdicts = [live[0], *smoothed(estimator, steps, live[1:])]
         self.reset()
-        return [estimates[end] for end in ends]
+        return [estimator.estimate(verdicts[number], tick) for tick, number in moments]
 
     def restart_odometry(self) -> None:
         """Do not take the jump to the next odometry pose for motion."""
-        self._pacer.restart_odometry()
+        self._policy.odometer.restart()
 
     def refresh(self) -> None:
-        """Weigh the next scan even if the robot has not moved."""
-        self._pacer.refresh()
+        """Look at the next scan even if the robot has not moved. Only what is new in it counts."""
+        self._policy.refresh()
 
     def place_at(self, x: float, y: float, floor: str | None = None) -> str | None:
         """The path of the place at a point of a floor's map, by default the robot's floor."""
         building = self.model.building
-        number = self._estimator.floor if floor is None else building.floor_index(floor)
+        number = (
+            self._estimator.verdict.candidate.track.floor
+            if floor is None
+            else building.floor_index(floor)
+        )
         found = building.floors[number]
         place = found.place_at(x, y)
         return place and f"{found.name}/{place}"
 
     def place_belief(self) -> dict[str, float]:
         """The probability of each floor and place that has any, likeliest first."""
-        belief = self._belief
+        belief = self._estimator.belief
         totals = self.hierarchy.marginals(belief.probabilities, belief.leaves // HEADINGS)
         if belief.spread is not None:
             totals += self.hierarchy.totals(belief.spread)
@@ -147,7 +180,7 @@ class Localizer:
 
     def cell_belief(self) -> Floats:
         """(cells, 4) x, y and z in the map frame, and probability, of each live cell."""
-        belief, lattice = self._belief, self.model.lattice
+        belief, lattice = self._estimator.belief, self.model.lattice
         cells, slots = np.unique(belief.leaves // HEADINGS, return_inverse=True)
         points = np.empty((len(cells), 4))
         points[:, 3] = np.bincount(slots, belief.probabilities)
@@ -159,16 +192,38 @@ class Localizer:
 
     def hypotheses(self, count: int = 5) -> list[Hypothesis]:
         """The leading modes of the belief, likeliest first."""
-        modes = leading_modes(self._belief, self.model.lattice, count)
-        return self._estimator.hypotheses(modes)
+        estimator, model, tick = self._estimator, self.model, self._tick
+        since_step = tick._replace(step=None, displacement=Displacement()) if tick.step else tick
+        hypotheses = []
+        for mode in leading_modes(estimator.belief, model.lattice, count):
+            verdict = Verdict(
+                Candidate.of(model, mode, estimator.verdict.candidate.states), 0.0, False
+            )
+            hypotheses.append(
+                Hypothesis(*estimator.estimate(verdict, since_step)[:3], mode.probability)
+            )
+        return hypotheses
 
-    @property
-    def _belief(self) -> GridBelief:
-        return self._filter.belief or self._operator.start
+    def _start_at(
+        self,
+        estimator: Estimator,
+        pose: Pose,
+        covariance: ArrayLike | None,
+        floor: str | None,
+        trust: float,
+    ) -> None:
+        floors = self.model.building.floors
+        numbers = range(len(floors)) if floor is None else [self.model.building.floor_index(floor)]
+        poses = {number: floors[number].map.origin.to(pose)[:] for number in numbers}
+        spread = HINT_COVARIANCE
+        if covariance is not None:  # its shape is dropped, as the floors' frames may differ
+            xx, yy, turning = checked_covariance(covariance).diagonal().tolist()
+            spread = np.diag([max(xx, yy), max(xx, yy), min(turning, 10.0)])
+        estimator.start_at(poses, spread, trust)
 
     def _ticks(self, frame: Frame) -> Iterator[Tick]:
         vectors = {name: v for name, v in frame.readings.items() if not isinstance(v, str)}
-        return self._pacer.ticks(frame, self._checked(vectors))
+        return self._policy.ticks(frame, self._checked(vectors))
 
     def _checked(self, readings: Mapping[str, ArrayLike]) -> dict[str, Floats]:
         fingerprints = self.model.fingerprints
@@ -177,18 +232,7 @@ class Localizer:
         return {name: fingerprints[name].check(reading) for name, reading in readings.items()}
 
     def _take(self, tick: Tick) -> Estimate:
-        if tick.step is None:
-            estimate = self._estimator.update(tick)
-            if tick.glance and self._estimator.should_weigh(tick.glance):
-                self.refresh()
-            return estimate
-        if tick.step.view and self._estimator.should_start_anew():
-            self._filter.belief = self._operator.start
-        self._filter.advance([tick.step])
-        belief = self._belief
-        if tick.step.cue is not None and belief.spread is not None and belief.spread.sum() > 0.5:
-            self.refresh()  # cues have outweighed the scans: look again, even if parked
-        return self._estimator.update(tick, self._leader())
-
-    def _leader(self) -> Mode:
-        return leading_modes(self._belief, self.model.lattice, 1)[0]
+        self._tick, estimate = tick, self._estimator.step(tick)
+        if tick.step and tick.step.cue is not None and self._estimator.wants_view:
+            self.refresh()
+        return estimate

@@ -21,7 +21,7 @@ class Scan:
     """The fields of sensor_msgs/LaserScan, and where the sensor sits on the robot.
 
     Beam i points along `angle_min + i * angle_increment`. As in REP 117, +inf means that nothing
-    lies within `range_max`; NaN, -inf and anything under `range_min` say nothing.
+    lies within `range_max`; NaN, -inf and any number outside the two limits say nothing.
     """
 
     ranges: ArrayLike
@@ -31,6 +31,10 @@ class Scan:
     range_max: float
     mount: Pose = Pose()  # the sensor's frame in the robot's
     upside_down: bool = False  # if so, its angles run clockwise seen from above
+    time_increment: float = 0.0  # seconds from one beam to the next
+    scan_time: float = 0.0  # seconds from one scan to the next
+    # How the base moved from the first beam to the last. If None, it kept its last velocity.
+    sweep: Pose | None = None
 
     def checked_ranges(self) -> np.ndarray:
         """A float32 copy of `ranges`, if this scan makes sense."""
@@ -54,5 +58,9 @@ class Scan:
         sweep = abs(self.angle_increment) * (beams - 1)
         if not (abs(self.angle_min) < _MOST_ANGLE and sweep <= _MOST_SWEEP):
             raise HpomdpError("a scan's angles must be finite, in radians, and within two turns")
+        if not (math.isfinite(self.time_increment) and math.isfinite(self.scan_time)):
+            raise HpomdpError("a scan's time_increment and scan_time must be finite")
+        if self.sweep is not None:
+            checked_pose(self.sweep, "a scan's sweep")
         if self.angle_increment == 0 and beams > 1:
             raise HpomdpError("a scan's angle_increment is 0")

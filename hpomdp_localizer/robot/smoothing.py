@@ -1,20 +1,22 @@
-"""Estimates for a recorded drive, each from the scans after it as well as those before."""
+"""Estimates for a recorded drive, each from the scans after it as well as those before.
+
+This is a two-filter smoother. The forward pass is the live one. The backward pass follows each
+trusted pose back in time, by the same steps, until the view breaks off or its integrity fails.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from hpomdp_localizer.grid.modes import Mode, leading_modes
-from hpomdp_localizer.grid.operator import GridOperator
-from hpomdp_localizer.grid.steps import GridBelief
+from hpomdp_localizer.grid.least_squares import between, turned
 from hpomdp_localizer.grid.view import thin
-from hpomdp_localizer.inference.smoothing import smooth
-from hpomdp_localizer.robot.estimate import Estimate
-from hpomdp_localizer.robot.estimating import Estimator
-from hpomdp_localizer.robot.pacing import Tick
-from hpomdp_localizer.robot.trust import Trust, Verdict
+from hpomdp_localizer.robot.candidate import Candidate
+from hpomdp_localizer.robot.estimating import Estimator, Verdict
+from hpomdp_localizer.robot.integrity import STILL_SURE
+from hpomdp_localizer.robot.odometry import Displacement
+from hpomdp_localizer.robot.update_policy import Tick
 
-KEPT_SECTORS = 240  # of each scan until the backward pass is done: 170 MB for an hour at 10 Hz
+KEPT_SECTORS = 240  # of each scan until the backward pass is done: 240 MB for an hour at 10 Hz
 
 
 def compact(tick: Tick) -> Tick:
@@ -22,35 +24,37 @@ def compact(tick: Tick) -> Tick:
     return tick._replace(rays=thin(tick.rays, KEPT_SECTORS).copy())
 
 
-def smoothed_estimates(
-    operator: GridOperator, start: GridBelief, ticks: Sequence[Tick]
-) -> list[Estimate]:
-    """One estimate for each of `ticks`, for a robot that was believed at `start` before them."""
-    model, steps = operator.model, [tick.step for tick in ticks if tick.step is not None]
-    leaders: dict[int, Mode] = {}
-    for first, posteriors, _ in smooth(operator.starting_at(start), steps):
-        for number, posterior in enumerate(posteriors, first):
-            leaders[number] = leading_modes(posterior, model.lattice, 1)[0]
+def smoothed(estimator: Estimator, ticks: Sequence[Tick], live: Sequence[Verdict]) -> list[Verdict]:
+    """The verdict at each of `ticks`, which are all steps, given the `live` ones after each.
 
-    estimator = Estimator(model, leading_modes(start, model.lattice, 1)[0])
-    estimates, step_numbers = [], []
-    verdicts: list[Verdict] = []
-    for tick in ticks:
-        estimates.append(estimator.update(tick, leaders[len(verdicts)] if tick.step else None))
-        if tick.step is not None:
-            verdicts.append(estimator.verdict)
-        step_numbers.append(len(verdicts) - 1)
+    A trusted pose is never replaced. Where later views say otherwise, it is no longer trusted.
+    """
+    verdicts = list(live)
+    back: Candidate | None = None
+    for at in reversed(range(len(ticks))):
+        if back:
+            back = _step_back(estimator, back, ticks[at + 1], ticks[at])
+        forward = live[at]
+        if back and not forward.trusted:
+            verdicts[at] = Verdict(back, back.odds, True)
+        elif back and back.odds > forward.odds and not back.is_near(forward.candidate):
+            verdicts[at] = Verdict(back, back.odds / (1 + forward.odds), False)
+        elif forward.trusted and not (back and back.odds > forward.odds):
+            back = forward.candidate
+    return verdicts
 
-    # Later views vouch for a pose as well as earlier ones do, unless the path jumps between them.
-    hindsight, trust, jumped = {}, Trust(), False
-    for number, verdict in reversed(list(enumerate(verdicts))):
-        trust = trust.after(verdict._replace(jumped=jumped, overthrew=jumped))
-        hindsight[number] = trust.confidence(verdict.probability), trust.localized
-        jumped = verdict.jumped
-    for at, (estimate, number) in enumerate(zip(estimates, step_numbers, strict=True)):
-        confidence, localized = hindsight.get(number, (0.0, False))
-        estimates[at] = estimate._replace(
-            confidence=max(estimate.confidence, confidence),
-            localized=estimate.localized or localized,
-        )
-    return estimates
+
+def _step_back(estimator: Estimator, later: Candidate, leg: Tick, tick: Tick) -> Candidate | None:
+    """A candidate at `tick`, from that at the end of the next `leg`, if it is still trusted."""
+    assert leg.step and tick.step
+    if estimator.is_cut_loose(later, leg.step):
+        return None
+    pose, covariance, _ = leg.displacement
+    # The leg's error is added where the leg ends, so that its heading swings the way back.
+    spread = later.track.covariance + turned(covariance, later.pose[2] - pose[2])
+    later = later._replace(track=later.track._replace(covariance=spread))
+    step = tick.step._replace(carried=leg.step.carried)
+    earlier = estimator.follow(
+        later, Tick(step, Displacement(between(pose, (0.0, 0.0, 0.0))), tick.rays)
+    )
+    return earlier if earlier.odds >= STILL_SURE else None

@@ -1,133 +1,192 @@
-"""From a mode of the belief to a metric pose, by fitting every scan to the map."""
+"""Following one pose on the map with an iterated Kalman filter, finer than the lattice and off it.
+
+The odometry's scale error is a consider state (Schmidt, 1966): it widens the covariance in
+proportion to the way that the map has not checked, and is not itself estimated.
+"""
 
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-from hpomdp_localizer.arrays import Floats
-from hpomdp_localizer.geometry import Pose, wrap
-from hpomdp_localizer.grid.matching import compare, fit
-from hpomdp_localizer.grid.model import GridModel
-from hpomdp_localizer.grid.modes import Mode
-from hpomdp_localizer.grid.motion import Motion
-from hpomdp_localizer.grid.verifying import fit_log_odds
-from hpomdp_localizer.grid.view import Rays, View
+from hpomdp_localizer.arrays import Floats, Ints
+from hpomdp_localizer.files.kernels import kernel
+from hpomdp_localizer.grid.compiling import Sight
+from hpomdp_localizer.grid.least_squares import (
+    SETTLED,
+    Triple,
+    add_information,
+    compose,
+    gauss_newton,
+    inverse,
+    posterior,
+    squared_distance,
+    times,
+    turned,
+    without_spurious,
+)
+from hpomdp_localizer.grid.likelihood_field import (
+    WEIGHT,
+    Field,
+    field_of,
+    mean_miss,
+    measure,
+    new_probe,
+    normal_equations,
+)
+from hpomdp_localizer.grid.view import Rays
 
-FIT_RAYS = 200  # what a scan's rays are worth to a fit at most, however many it has
-ITERATIONS = 12
-SAME_POSE = 0.25  # metres
-JUMP_METRES, JUMP_RADIANS = 1.0, 0.6  # a new mode this far from the last track is another guess
-# A wrong pose goes on fitting by sliding along walls, against the odometry.
-SLIDE, MOST_SURPRISE = 0.2, 5.0  # metres, and nats
-MAP_ERROR = (0.02, 0.02, 0.005)  # deviations in x, y and yaw that no fit can undercut
-LEEWAY = (0.03, 0.03, 0.02)  # added to a mode's own, which are zero if it is a single leaf
-
-
-class Track:
-    """One mode, followed from scan to scan until the next filter step."""
-
-    def __init__(self, model: GridModel, mode: Mode, previous: Track | None = None):
-        self.mode = mode
-        self.floor = int(model.lattice.sites[mode.cell, 0])
-        self.pose: Pose | None = None  # the last fit, in the grid frame
-        self.jumped = previous is not None and previous.pose is not None  # until shown otherwise
-        self._surprise = 0.0  # nats by which it has slid from where odometry took the last track
-        self._model = model
-        self._state = model.lattice.places[mode.cell]
-        self._anchor = Pose(*mode.pose.tolist())
-        self._handed_over = previous.pose if previous and previous.floor == self.floor else None
-
-    def follow(self, motion: Motion, change: Pose, rays: Rays) -> tuple[Pose, Floats, str]:
-        """The pose and its covariance in the map frame, and its place.
-
-        `motion` is the odometry since the mode's step, and `change` since the last call. The
-        prior hangs on the mode, not on the last fit, so a robot that stands still cannot drift.
-        """
-        model = self._model
-        move = model.motion.expect(motion)
-        since_step = Pose(move.x, move.y, move.yaw)
-        deviations = move.position_deviation, move.heading_deviation
-        since_call = Pose(*model.motion.expect(Motion(change, 0.0, 0.0))[:3])
-        if self.pose is None and self._handed_over is not None:
-            self._take_over(self._anchor.compose(since_step), self._handed_over.compose(since_call))
-        prior = self._anchor.compose(since_step)
-        known = _prior_information(self.mode.covariance, *deviations)
-        x, y, yaw = self.pose.compose(since_call) if self.pose else prior
-        pose, seen = np.array((x, y, prior.yaw + wrap(yaw - prior.yaw))), np.empty((3, 3))
-        weight, noise = min(FIT_RAYS / (len(rays) or 1), 1.0), model.range_noise[self._state]
-        centre, sight = np.array(prior), model.sight
-        fit(rays, weight, noise, sight, self.floor, pose, centre, known, ITERATIONS, seen)
-        self.pose = Pose(*pose.tolist())
-
-        floor = model.building.floors[self.floor]
-        origin = floor.map.origin
-        in_map = origin.compose(self.pose)
-        place = floor.place_at(in_map.x, in_map.y)
-        return (
-            in_map,
-            _covariance(known + seen, self.mode.ridge, float(origin.yaw)),
-            f"{floor.name}/{place}" if place else model.hierarchy.paths[self._state],
-        )
-
-    def fit_log_odds(self, view: View, trusted: bool) -> float:
-        """What `view` says of whether the last fit is the robot's true pose."""
-        assert self.pose is not None
-        pose, rays = np.array(self.pose), view.rays
-        misses, overshoots = np.empty((2, len(rays)))
-        compare(rays, self._model.sight, self.floor, self.mode.cell, pose, misses, overshoots)
-        noise = self._model.range_noise[self._state]
-        return view.weight * fit_log_odds(rays, misses, overshoots, noise, trusted) - self._surprise
-
-    def _take_over(self, own: Pose, inherited: Pose) -> None:
-        """Meet the previous track halfway, if it agrees: along a corridor it is the finer."""
-        east, north = inherited.x - own.x, inherited.y - own.y
-        apart = math.hypot(east, north)
-        self.jumped = apart > JUMP_METRES or abs(wrap(inherited.yaw - own.yaw)) > JUMP_RADIANS
-        self._surprise = 0.0 if self.jumped else min(0.5 * (apart / SLIDE) ** 2, MOST_SURPRISE)
-        if apart < SAME_POSE:
-            x, y, yaw = self._anchor
-            self._anchor = Pose(x + east / 2, y + north / 2, yaw)
+FIT_RAYS = 40  # what a scan's rays are worth to a fit at most, however many it has
+BASIN = (0.3, 0.3, 0.1)  # metres and radians from which a fit finds its way
+WARP = (0.03, 0.03, 0.015)  # metres and radians by which a map departs from 1 m or 1 rad of motion
+SCALE_ERROR = 0.01  # the deviation of the odometry's scale
+_ITERATIONS = 10
+_REACH, _STARTS = 2.5, 4  # deviations that starts cover, and their most to either side of an axis
 
 
-@njit(cache=True, fastmath=True)
-def _inverse(matrix: Floats) -> Floats:
-    """Of a symmetric 3 x 3 matrix, by cofactors: a call to LAPACK would cost as much as the fit."""
-    inverse = np.empty((3, 3))
-    for row, column in np.ndindex(3, 3):
-        up, down = matrix[(row + 1) % 3], matrix[(row + 2) % 3]
-        left, right = (column + 1) % 3, (column + 2) % 3
-        inverse[row, column] = up[left] * down[right] - up[right] * down[left]
-    determinant = 0.0
+class Track(NamedTuple):
+    """A Gaussian on poses, in the grid frame of a floor."""
+
+    floor: int
+    pose: Triple  # its heading is not wrapped
+    covariance: Floats  # (3, 3)
+    unchecked: Triple = (0.0, 0.0, 0.0)  # the pose's derivative by the odometry's scale
+
+
+class _Fit(NamedTuple):
+    pose: Triple
+    covariance: Floats
+    height: float  # of the log-posterior
+
+
+@kernel(fastmath=True)
+def predict(
+    pose: Triple, covariance: Floats, unchecked: Triple, change: Triple, noise: Floats
+) -> tuple[Triple, Floats, Triple]:
+    """A track's last three fields after a `change` of covariance `noise`, as seen from its pose."""
+    after, spread = compose(pose, change), covariance.copy()
+    east, north = after[0] - pose[0], after[1] - pose[1]
+    for at in range(3):
+        spread[0, at] -= north * spread[2, at]
+        spread[1, at] += east * spread[2, at]
+    for at in range(3):
+        spread[at, 0] -= north * spread[at, 2]
+        spread[at, 1] += east * spread[at, 2]
+    old = unchecked[0] - north * unchecked[2], unchecked[1] + east * unchecked[2], unchecked[2]
+    new = old[0] + east, old[1] + north, old[2]
+    added, way = turned(noise, pose[2]), math.hypot(east, north) + abs(change[2])
+    for row in range(3):
+        spread[row, row] += WARP[row] ** 2 * way
+        for column in range(3):
+            by_scale = new[row] * new[column] - old[row] * old[column]
+            spread[row, column] += added[row, column] + SCALE_ERROR**2 * by_scale
+    return after, spread, new
+
+
+@kernel(fastmath=True, error_model="numpy")
+def correct(
+    pose: Triple,
+    covariance: Floats,
+    unchecked: Triple,
+    rays: Rays,
+    noise: float,
+    sight: Sight,
+    floor: int,
+    thorough: bool,
+) -> tuple[Triple, Floats, Triple, Triple]:
+    """A track's last three fields, given the rays that were seen from it; and a sharper pose.
+
+    If `thorough`, a track that is wider than a fit's BASIN is fitted from a grid of starts. The
+    best fit is the mean, and the others add to the covariance by how well they did.
+
+    The sharper pose comes of narrowing the loss to the misses that remain, which shuts out what
+    has moved by a few centimetres. It is not carried on, as it would lock on to a warped map.
+    """
+    (probe, pixels), field = new_probe(rays), field_of(sight, floor)
+    gain = min(FIT_RAYS / max(probe[WEIGHT].sum(), 1.0), 1.0) / noise**2
+    ground, prior = (probe, pixels, field, gain, 2 * noise), (pose, covariance)
+    pull = min(2 * math.sqrt(covariance[0, 0] + covariance[1, 1] + 25 * covariance[2, 2]), BASIN[0])
+    best = _fit(*ground, pose, pull, *prior)
+    starts = _starts(pose, covariance) if thorough else np.empty((0, 3))
+    heights = np.empty(len(starts))
+    for at in range(len(starts)):
+        other = _fit(*ground, (starts[at, 0], starts[at, 1], starts[at, 2]), BASIN[0], *prior)
+        (starts[at, 0], starts[at, 1], starts[at, 2]), heights[at] = other.pose, other.height
+        best = other if other.height > best.height else best
+    unchecked = times(best.covariance, times(inverse(covariance), unchecked))
+    if len(starts):
+        measure(probe, pixels, field, best.pose)
+    narrow = min(max(3 * mean_miss(probe, 2 * noise), 0.8 * noise), 2 * noise)
+    sharper = best.pose
+    if narrow < 2 * noise:
+        sharper = _fit(probe, pixels, field, gain, narrow, best.pose, narrow, *prior).pose
+    _add_scatter(best.covariance, best.pose, starts, heights, best.height)
+    return best.pose, best.covariance, unchecked, sharper
+
+
+@kernel(fastmath=True, error_model="numpy")
+def _fit(
+    probe: Floats,
+    pixels: Ints,
+    field: Field,
+    gain: float,
+    last_pull: float,
+    pose: Triple,
+    pull: float,
+    prior: Triple,
+    spread: Floats,
+) -> _Fit:
+    """The posterior's mode nearest `pose`, with a loss that narrows from `pull` to `last_pull`."""
+    known = inverse(spread)
+    for _ in range(_ITERATIONS):
+        pull = max(pull, last_pull)
+        measure(probe, pixels, field, pose)
+        equations, gained = normal_equations(probe, pull, gain)
+        equations, open_direction = without_spurious(equations)
+        pose, size = gauss_newton(equations, pose, prior, known)
+        if size < SETTLED and pull == last_pull:
+            break
+        pull *= 0.6
+    height = gained - 0.5 * squared_distance(pose, prior, known)
+    information = add_information(known, equations)
+    pose, covariance = posterior(pose, information, prior, spread, open_direction)
+    return _Fit(pose, covariance, height)
+
+
+@kernel(fastmath=True)
+def _starts(pose: Triple, covariance: Floats) -> Floats:
+    """(n, 3) a grid of poses round `pose`, a BASIN apart along the axes of Cholesky's factor."""
+    root, counts = np.zeros((3, 3)), np.zeros(3, np.int64)
     for column in range(3):
-        determinant += matrix[0, column] * inverse[0, column]
-    for row, column in np.ndindex(3, 3):
-        inverse[row, column] /= determinant
-    return inverse
+        for row in range(column, 3):
+            rest = covariance[row, column]
+            for at in range(column):
+                rest -= root[row, at] * root[column, at]
+            on_diagonal = math.sqrt(max(rest, 1e-12))
+            root[row, column] = on_diagonal if row == column else rest / root[column, column]
+            needed = int(_REACH * abs(root[row, column]) / BASIN[row])
+            counts[column] = min(max(counts[column], needed), _STARTS)
+    sides = 2 * counts[0] + 1, 2 * counts[1] + 1, 2 * counts[2] + 1
+    starts, found = np.empty((sides[0] * sides[1] * sides[2], 3)), 0
+    for i, j, k in np.ndindex(sides):
+        a, b, c = (2 * i + 1) / sides[0] - 1, (2 * j + 1) / sides[1] - 1, (2 * k + 1) / sides[2] - 1
+        if 1e-9 < a * a + b * b + c * c < 1:
+            for axis, off in enumerate(times(root, (a, b, c))):
+                starts[found, axis] = pose[axis] + _REACH * off
+            found += 1
+    return starts[:found]
 
 
-@njit(cache=True, fastmath=True)
-def _prior_information(covariance: Floats, position: float, heading: float) -> Floats:
-    """The inverse of a mode's covariance, once odometry has added these deviations."""
-    spread = covariance.copy()
-    for axis, deviation in enumerate((position, position, heading)):
-        spread[axis, axis] += deviation**2 + LEEWAY[axis] ** 2
-    return _inverse(spread)
-
-
-@njit(cache=True, fastmath=True)
-def _covariance(information: Floats, ridge: Floats, map_yaw: float) -> Floats:
-    """A fit's covariance, widened by its mode's ridge and turned into the map frame."""
-    spread = _inverse(information)
-    for row, column in np.ndindex(3, 3):
-        spread[row, column] += ridge[row, column] + (row == column) * MAP_ERROR[row] ** 2
-    cos, sin = math.cos(map_yaw), math.sin(map_yaw)
-    for at in range(3):
-        x, y = spread[0, at], spread[1, at]
-        spread[0, at], spread[1, at] = cos * x - sin * y, sin * x + cos * y
-    for at in range(3):
-        x, y = spread[at, 0], spread[at, 1]
-        spread[at, 0], spread[at, 1] = cos * x - sin * y, sin * x + cos * y
-    return spread
+@kernel(fastmath=True)
+def _add_scatter(covariance: Floats, mean: Triple, poses: Floats, logs: Floats, top: float) -> None:
+    """Add that of `poses` about `mean`, which have the log-weights `logs` and `top`."""
+    total = 1.0
+    for log in logs:
+        total += math.exp(log - top)
+    for at in range(len(poses)):
+        share = math.exp(logs[at] - top) / total
+        for row, column in np.ndindex(3, 3):
+            off = (poses[at, row] - mean[row]) * (poses[at, column] - mean[column])
+            covariance[row, column] += share * off

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from numba import njit
 
 from hpomdp_localizer.arrays import Floats, Mask
+from hpomdp_localizer.files.kernels import kernel
 
 
-@njit(cache=True)
+@kernel
 def cast_rays(occupied: Mask, x: float, y: float, angles: Floats, reach: float) -> Floats:
     """(angles,) the distance from (x, y) to the first surface, or inf past `reach`. In pixels.
 

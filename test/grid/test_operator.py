@@ -5,11 +5,11 @@ from functools import cache
 
 import numpy as np
 import pytest
+from hpomdp_localizer.grid.doubt import CARRIED_OFF
 from support.worlds import steps_of, two_rooms
 
 from hpomdp_localizer import Localizer, Pose
 from hpomdp_localizer.grid import ties
-from hpomdp_localizer.grid.doubt import CARRIED_OFF
 from hpomdp_localizer.grid.evidence import weigh
 from hpomdp_localizer.grid.lattice import HEADINGS
 from hpomdp_localizer.grid.model import GridModel

@@ -4,11 +4,12 @@ import math
 from dataclasses import replace
 from functools import cache
 
+from hpomdp_localizer.robot.pacing import Pacer
+
 from hpomdp_localizer.geometry import Pose, wrap
 from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.maps.building import Building, Link, Stop
 from hpomdp_localizer.maps.loading import building_from_map
-from hpomdp_localizer.robot.pacing import Pacer
 from hpomdp_localizer.sim.example import example_building
 from hpomdp_localizer.sim.plan import Box, Plan, enclosure, wall
 

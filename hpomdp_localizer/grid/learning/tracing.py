@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import math
 
-from numba import njit
-
 from hpomdp_localizer.arrays import Floats, Ints, Mask
+from hpomdp_localizer.files.kernels import kernel
 from hpomdp_localizer.grid.view import RANGE, RETURNED, Rays, X, Y
 
 TILE = 128  # pixels along a side
@@ -15,7 +14,7 @@ SHORT = 0.04  # metres before its end at which a ray stops counting as passing
 FARTHEST = 10.0  # metres; the end of a longer ray is too uncertain
 
 
-@njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def trace(rays: Rays, pose: Floats, resolution: float, tiles: Ints, touched: Mask) -> None:
     """Add the rays from `pose` to `tiles`, (rows, columns, 2, TILE, TILE), and mark those touched.
 

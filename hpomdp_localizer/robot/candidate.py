@@ -1,0 +1,90 @@
+"""A pose that the robot may have, followed on the map together with its integrity."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hpomdp_localizer.arrays import Floats
+from hpomdp_localizer.geometry import Pose, wrap
+from hpomdp_localizer.grid.lattice import cell_under
+from hpomdp_localizer.grid.least_squares import Triple
+from hpomdp_localizer.grid.model import GridModel
+from hpomdp_localizer.grid.modes import ARC, RADIUS, Mode
+from hpomdp_localizer.grid.verifying import agreement
+from hpomdp_localizer.grid.view import Rays, View
+from hpomdp_localizer.robot import integrity
+from hpomdp_localizer.robot.odometry import Displacement
+from hpomdp_localizer.robot.tracking import Track, correct, predict
+
+RIVALS = 5.0  # the factor by which a search understates its other modes, since views share errors
+# Added to a mode's covariance, which is zero if it is a single leaf.
+_WITHIN_LEAF = np.diag([0.05, 0.05, 0.025]) ** 2
+
+
+class Candidate(NamedTuple):
+    """A track, and how far it may be trusted."""
+
+    track: Track
+    states: Floats  # the probabilities of the states of `integrity`
+    pose: Triple  # the track's, sharpened
+    share: float = 1.0  # of the belief of the search that it leads
+    ridge: Floats | None = None  # what the rest of that belief's place adds to its covariance
+
+    @classmethod
+    def of(cls, model: GridModel, mode: Mode, states: Floats) -> Candidate:
+        """From a mode of a belief."""
+        floor, (x, y, yaw) = int(model.lattice.sites[mode.cell, 0]), mode.pose.tolist()
+        track = Track(floor, (x, y, yaw), mode.covariance + _WITHIN_LEAF)
+        return cls(track, states, track.pose, mode.probability, mode.ridge)
+
+    @property
+    def odds(self) -> float:
+        """That it is the robot's pose: its views bear it out, and no rival is the true one."""
+        return 1 / (1 / integrity.odds(self.states) + self.rival_odds)
+
+    @property
+    def rival_odds(self) -> float:
+        """That another mode of its search is the true one."""
+        return RIVALS * max(1 - self.share, 0.0) / max(self.share, 1e-12)
+
+    def moved(self, displacement: Displacement) -> Candidate:
+        """Kalman's prediction."""
+        floor, *gaussian = self.track
+        track = Track(floor, *predict(*gaussian, *displacement[:2]))
+        return Candidate(track, self.states, track.pose, self.share, self.ridge)
+
+    def fitted(self, model: GridModel, rays: Rays, thorough: bool = False) -> Candidate:
+        """Kalman's correction; see `tracking.correct`."""
+        floor, *gaussian = self.track
+        *gaussian, pose = correct(*gaussian, rays, self._noise(model), model.sight, floor, thorough)
+        return Candidate(Track(floor, *gaussian), self.states, pose, self.share, self.ridge)
+
+    def evidence(self, model: GridModel, view: View) -> Floats:
+        """How many independent rays of each of `verifying.KINDS` the view has, from this pose."""
+        floor, pose, *_ = self.track
+        return agreement(*view, self._noise(model), model.lattice, model.sight, floor, pose)
+
+    def with_states(self, states: Floats) -> Candidate:
+        """The same pose, with another integrity."""
+        return Candidate(self.track, states, *self[2:])
+
+    def cell(self, model: GridModel) -> int:
+        """The cell of the lattice under it, or -1."""
+        return cell_under(model.lattice.cell_at, self.track.floor, *self.pose[:2])
+
+    def in_map_frame(self, model: GridModel) -> Pose:
+        """Its pose in the map frame of its floor."""
+        return model.building.floors[self.track.floor].map.origin.compose(Pose(*self.pose))
+
+    def is_near(self, other: Candidate) -> bool:
+        """Whether the two would be one mode of a belief."""
+        turned = abs(wrap(self.pose[2] - other.pose[2]))
+        apart = math.dist(self.pose[:2], other.pose[:2])
+        return self.track.floor == other.track.floor and apart < RADIUS and turned < ARC
+
+    def _noise(self, model: GridModel) -> float:
+        cell = self.cell(model)
+        return model.range_noise.item(model.lattice.places.item(cell) if cell >= 0 else 0)

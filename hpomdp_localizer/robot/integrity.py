@@ -1,0 +1,95 @@
+"""Whether a pose is right: a hidden Markov model of how its views agree with the map.
+
+A right pose is where the map is FITTING or where the building has CHANGED. A wrong one is a
+LOOK_ALIKE or is ASTRAY. Driving switches within each pair, so misfit that goes on is one surprise.
+Only being carried off leads from a right pose to a wrong one. docs/model.md gives the equations,
+and benchmarks/fit_integrity.py fits the rates in integrity.json.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from hpomdp_localizer.arrays import Floats
+from hpomdp_localizer.files.kernels import kernel
+
+FITTING, CHANGED, LOOK_ALIKE, ASTRAY = range(4)
+SURE, STILL_SURE = 100.0, 10.0  # the odds that make a robot localized, and that keep it so
+RATES_FILE = Path(__file__).with_suffix(".json")
+_LEAST = 1e-12  # of any state's probability
+
+
+class Rates(NamedTuple):
+    """The parameters of the model."""
+
+    hinted: Floats  # (4,) the states' probabilities for a pose that was given
+    found: Floats  # (4,) the same for one that a search has come up with
+    switching: Floats  # (4,) the rate at which each state leaves for its partner, a ray
+    retry: Floats  # (1,) the probability that a search's new leader is no heir to the last's misfit
+    emissions: Floats  # (4, kinds) nats in each state, for a ray of each of `verifying.KINDS`
+
+
+def _load() -> Rates:
+    stored = json.loads(RATES_FILE.read_bytes())
+    return Rates(*(np.array(stored[name], float) for name in Rates._fields))
+
+
+RATES = _load()
+
+
+@kernel(fastmath=True)
+def odds(states: Floats) -> float:
+    """That the pose is right."""
+    return (states[FITTING] + states[CHANGED]) / (states[LOOK_ALIKE] + states[ASTRAY])
+
+
+@kernel(fastmath=True)
+def weigh(
+    states: Floats, counts: Floats, rays: float, switching: Floats, emissions: Floats
+) -> Floats:
+    """One step of the forward algorithm, on a view of `rays` independent rays with these `counts`."""
+    after, total = np.empty(4), 0.0
+    for state in range(4):
+        partner, nats = state ^ 1, 0.0
+        rate = switching[state] + switching[partner]
+        settled = (states[state] + states[partner]) * switching[partner] / rate
+        after[state] = settled + (states[state] - settled) * math.exp(-rate * rays)
+        for kind in range(len(counts)):
+            nats += emissions[state, kind] * counts[kind]
+        after[state] *= math.exp(min(max(nats, -200.0), 200.0))
+        total += after[state]
+    for state in range(4):
+        after[state] = after[state] / total + _LEAST
+    return after
+
+
+@kernel(fastmath=True)
+def doubted(states: Floats, state: int, against: float) -> Floats:
+    """After something that leads to the wrong `state`, and has happened at the odds `against`."""
+    after = np.empty(4)
+    for at in range(4):
+        after[at] = (states[at] + against * (at == state)) / (1 + against)
+    return after
+
+
+@kernel(fastmath=True)
+def restarted(states: Floats, found: Floats, share: float) -> Floats:
+    """With the probability `share`, the pose is one that a search has only just come up with."""
+    after = np.empty(4)
+    for state in range(4):
+        after[state] = share * found[state] + (1 - share) * states[state]
+    return after
+
+
+@kernel(fastmath=True)
+def inherited(states: Floats, found: Floats, retry: float) -> Floats:
+    """For a new leader of a search, which gets none of the last one's credit but most of its debt.
+
+    On a wrong map one look-alike follows another, and each would otherwise have a fresh chance.
+    """
+    return restarted(states, found, retry + (1 - retry) * min(odds(states) / odds(found), 1.0))
