@@ -4,12 +4,11 @@ import math
 from dataclasses import replace
 from functools import cache
 
-from hpomdp_localizer.robot.pacing import Pacer
-
 from hpomdp_localizer.geometry import Pose, wrap
 from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.maps.building import Building, Link, Stop
 from hpomdp_localizer.maps.loading import building_from_map
+from hpomdp_localizer.robot.update_policy import UpdatePolicy
 from hpomdp_localizer.sim.example import example_building
 from hpomdp_localizer.sim.plan import Box, Plan, enclosure, wall
 
@@ -62,8 +61,8 @@ def follow(localizer, snapshots):
 
 
 def steps_of(model, snapshots):
-    pacer = Pacer(model)
-    ticks = (pacer.pace(shot.odometry, shot.scan, {}) for shot in snapshots)
+    policy = UpdatePolicy(model)
+    ticks = (policy.tick(shot.odometry, (shot.scan,), {}) for shot in snapshots)
     return [tick.step for tick in ticks if tick.step]
 
 
