@@ -22,11 +22,11 @@ from hpomdp_localizer.tables.kernels import (
     best_leaf,
     inlined,
     is_last,
-    kernel,
     predict_without_moving,
     pull_without_moving,
     record,
     rescale,
+    step_kernel,
     weigh,
     weigh_in_logs,
 )
@@ -47,7 +47,7 @@ class Arcs:
         with np.errstate(divide="ignore"):
             return np.log(self._weights)
 
-    def _moves(self, steps: TableSteps) -> tuple[Ints, ...]:
+    def _moves(self, steps: TableSteps) -> tuple[Ints, Ints, Ints, Ints, Ints]:
         network, gates = self._network, _NO_GATES if steps.gates is None else steps.gates
         return steps.actions, gates, network.sources, network.targets, network.stages
 
@@ -83,7 +83,7 @@ def _open_arcs(
     return first, end
 
 
-@kernel
+@step_kernel
 def _forward(
     nodes: Floats,
     actions: Ints,
@@ -121,7 +121,7 @@ def _forward(
         rescale(nodes, step + uint64(1), size, 1 / total)
 
 
-@kernel
+@step_kernel
 def _backward(
     nodes: Floats,
     actions: Ints,
@@ -164,7 +164,7 @@ def _backward(
             posteriors[step, leaf] = mass if mass >= TINY else 0.0
 
 
-@kernel
+@step_kernel
 def _viterbi(
     nodes: Floats,
     actions: Ints,
@@ -196,7 +196,7 @@ def _viterbi(
         log_evidence[step] = add_logs(nodes, step, size, looks, logs, uint64(rows[step]), last)
 
 
-@kernel
+@step_kernel
 def _trace(
     nodes: Floats,
     actions: Ints,

@@ -10,10 +10,10 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy import uint64
 
 from hpomdp_localizer.arrays import Floats, Ints
+from hpomdp_localizer.files.kernels import kernel
 from hpomdp_localizer.tables.steps import BEGIN
 
 Index = Any  # an unsigned integer, as `range(uint64(n))` gives in compiled code
@@ -29,12 +29,11 @@ _TAYLOR = tuple(1 / math.factorial(power) for power in range(10, -1, -1))
 
 # Kernels allocate nothing, so they do without numba's counting of references to arrays, which
 # would take half of a small model's time.
-_UNCOUNTED: dict[str, Any] = {"cache": True, "_nrt": False}
-kernel = njit(fastmath=_FAST, error_model="numpy", **_UNCOUNTED)
-inlined = njit(inline="always")
+step_kernel = kernel(fastmath=_FAST, error_model="numpy", _nrt=False)
+inlined = kernel(inline="always")
 
 
-@kernel
+@step_kernel
 def lower_to_zero(logs: Floats, lowered: Floats, peaks: Floats) -> None:
     """Subtract each row's peak, ready for `exponentiate`."""
     for row in range(uint64(logs.shape[0])):
@@ -46,7 +45,7 @@ def lower_to_zero(logs: Floats, lowered: Floats, peaks: Floats) -> None:
         peaks[row] = peak
 
 
-@njit(cache=True, fastmath={"contract"})
+@kernel(fastmath={"contract"})
 def exponentiate(values: Floats) -> None:
     """exp of flat values from -700 to 0, in place and to rounding, by a table and a short series.
 
@@ -91,7 +90,7 @@ def weigh(
     return total
 
 
-@njit(**_UNCOUNTED)
+@kernel(_nrt=False)
 def weigh_in_logs(
     nodes: Floats, step: Index, looks: Ints, logs: Floats, row: Index
 ) -> tuple[float, float]:
@@ -179,7 +178,7 @@ def best_leaf(nodes: Floats, step: Index, size: Index) -> Index:
     return best
 
 
-@njit(cache=True)
+@kernel
 def pool(posteriors: Floats, groups: Ints, pooled: Floats) -> None:
     """Add each leaf's posterior to its group's."""
     for step in range(len(posteriors)):

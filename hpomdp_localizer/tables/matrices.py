@@ -21,11 +21,11 @@ from hpomdp_localizer.tables.kernels import (
     best_leaf,
     inlined,
     is_last,
-    kernel,
     predict_without_moving,
     pull_without_moving,
     record,
     rescale,
+    step_kernel,
     weigh,
     weigh_in_logs,
 )
@@ -124,7 +124,7 @@ def _multiply(
         products[step, offset + c], products[step, offset + d] = scale * sum_c, scale * sum_d
 
 
-@kernel
+@step_kernel
 def _forward(
     unrolled: tuple[int, ...],
     nodes: Floats,
@@ -158,7 +158,7 @@ def _forward(
     rescale(nodes, uint64(len(actions)), size, scale)
 
 
-@kernel
+@step_kernel
 def _backward(
     unrolled: tuple[int, ...],
     nodes: Floats,
@@ -194,7 +194,7 @@ def _backward(
                         sums[uint64(action), old, new] += nodes[step, old] * ratios[row, new]
 
 
-@kernel
+@step_kernel
 def _viterbi(
     unrolled: tuple[int, ...],
     nodes: Floats,
@@ -226,7 +226,7 @@ def _viterbi(
         log_evidence[step] = add_logs(nodes, step, size, looks, logs, uint64(rows[step]), last)
 
 
-@kernel
+@step_kernel
 def _trace(
     unrolled: tuple[int, ...], nodes: Floats, actions: Ints, moves: Floats, path: Ints
 ) -> None:

@@ -86,6 +86,12 @@ class Layout:
 
     def near(self, pose: Pose, covariance: ArrayLike | None, floor: str | None) -> Floats:
         """(leaves,) a belief that the robot is near `pose`."""
+        costs = self.distances(pose, covariance, floor)
+        weights = np.exp((costs.min() - costs) / 2)
+        return weights / weights.sum()
+
+    def distances(self, pose: Pose, covariance: ArrayLike | None, floor: str | None) -> Floats:
+        """(leaves,) squared Mahalanobis distances from `pose`; infinite off `floor`."""
         allowed = self.placed & (self.on_floor(floor) > 0)
         if not allowed.any():
             raise HpomdpError("the model's cells have no positions, so a pose says nothing")
@@ -93,6 +99,4 @@ class Layout:
         variances = self._variances[:, None] + given[:2] + 1e-6
         misses = (self.points[:, :2] - pose[:2]) ** 2 / variances
         turns = np.nan_to_num(2 - 2 * np.cos(self._model.poses[:, 2] - pose.yaw))
-        costs = np.where(allowed, misses.sum(axis=1) + turns / (_ONE_HEADING + given[2]), np.inf)
-        weights = np.exp((costs.min() - costs) / 2)
-        return weights / weights.sum()
+        return np.where(allowed, misses.sum(axis=1) + turns / (_ONE_HEADING + given[2]), np.inf)

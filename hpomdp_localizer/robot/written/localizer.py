@@ -11,8 +11,10 @@ from numpy.typing import ArrayLike
 from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.errors import HpomdpError, unknown
 from hpomdp_localizer.geometry import Pose, checked_pose
-from hpomdp_localizer.model.hierarchy import Hierarchy
-from hpomdp_localizer.robot.estimate import Estimate, Hypothesis
+from hpomdp_localizer.grid.view import NO_RAYS
+from hpomdp_localizer.maps.building import Building
+from hpomdp_localizer.model.hierarchy import FALSE_CUE, Hierarchy
+from hpomdp_localizer.robot.estimate import Estimate, Hypothesis, Status
 from hpomdp_localizer.robot.frame import Frame, Reading
 from hpomdp_localizer.robot.rays import rays_of
 from hpomdp_localizer.robot.scan import Scan
@@ -36,9 +38,15 @@ class TableLocalizer:
     The model's `robot:` mapping says how frames become actions and observations.
     """
 
+    building = Building(())  # it has no metric map
+    view = NO_RAYS  # and keeps no scan
+
     def __init__(self, model: Model) -> None:
         self.model, self.spec = model, spec_of(model)
         self._layout = Layout(model, self.spec.elsewhere)
+        self.sensors = tuple(model.sensors)
+        self.odometry = Pose()  # the sum of the odometry's motions, without its jumps
+        self._wheels: Pose | None = None
         self._begin(model.start.dense())
 
     @property
@@ -63,8 +71,12 @@ class TableLocalizer:
         covariance: ArrayLike | None = None,
         floor: str | None = None,
         trust: float = 1.0,
+        view: ArrayLike | None = None,
     ) -> None:
-        """Forget everything. The robot is near `pose` with probability `trust`, else anywhere."""
+        """Forget everything. The robot is near `pose` with probability `trust`, else anywhere.
+
+        A `view` is not used, as there is no map to hold it against.
+        """
         if not 0 <= trust <= 1:
             raise HpomdpError(f"trust is a probability, not {trust}")
         if pose is None:
@@ -98,6 +110,16 @@ class TableLocalizer:
     def cue(self, likelihoods: Mapping[str, float]) -> None:
         """Take a hint: how likely it is in each named place, floor or cell."""
         self._take(Frame(0, None, cue=likelihoods))
+
+    def observe_pose(
+        self, pose: Sequence[float], covariance: ArrayLike, floor: str | None = None
+    ) -> None:
+        """Take a measured pose as evidence, which may be false. The cells must have positions."""
+        self._run.revise(self._stepper.open, self._pose_likelihoods(pose, covariance, floor))
+
+    def set_floor(self, name: str) -> None:
+        """Rule out all but the named state. If it held no belief, all within it are as likely."""
+        self._run.revise(self._stepper.open, self._layout.on_floor(name))
 
     def restart_odometry(self) -> None:
         """Do not take the jump to the next odometry pose for motion."""
@@ -155,11 +177,28 @@ class TableLocalizer:
     def _take(self, frame: Frame) -> list[Taken]:
         """Returns the steps that the frame closes."""
         self._check(frame)
-        hint = None if frame.cue is None else self.hierarchy.cue_likelihoods(frame.cue)
+        hint = None
+        if frame.cue is not None:
+            hint = self.hierarchy.cue_likelihoods(frame.cue)[self.hierarchy.owners]
         steps = [*self._stepper.advance(frame), self._stepper.open]
         closed = [self._run.move_on(step) for step in steps[1:]]
         self._run.revise(steps[-1], hint)
+        self._follow_odometry(frame)
         return closed
+
+    def _follow_odometry(self, frame: Frame) -> None:
+        if frame.restarted:
+            self._wheels = None
+        if frame.odometry is not None:
+            if self._wheels is not None:
+                self.odometry = self.odometry.compose(self._wheels.to(frame.odometry))
+            self._wheels = frame.odometry
+
+    def _pose_likelihoods(
+        self, pose: Sequence[float], covariance: ArrayLike, floor: str | None
+    ) -> Floats:
+        costs = self._layout.distances(checked_pose(pose, "the pose"), covariance, floor)
+        return np.maximum(np.exp(-costs / 2), FALSE_CUE)
 
     def _check(self, frame: Frame) -> None:
         if frame.odometry is not None:
@@ -173,8 +212,10 @@ class TableLocalizer:
 
     def _estimate(self, leader: Leader, leftover: Leftover, fits: bool) -> Estimate:
         guess = self._layout.best_guess(leader, leftover)
-        sure = fits and leader.probability >= SURE
-        return Estimate(*guess, localized=sure and not self.spec.schematic)
+        status: Status = "tracking" if leader.probability >= SURE else "ambiguous"
+        if leader.is_elsewhere or not fits:
+            status = "searching"
+        return Estimate(*guess, status == "tracking" and not self.spec.schematic, status)
 
 
 def _likeliest(probabilities: Floats) -> Ints:

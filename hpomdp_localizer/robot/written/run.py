@@ -28,7 +28,7 @@ class Taken(NamedTuple):
     """A step, the cues that came during it, and how it went."""
 
     step: Step
-    hint: Floats | None = None  # (states,) the product of the cues' likelihoods
+    hint: Floats | None = None  # (leaves,) the product of the cues' likelihoods
     surprise: float = 0.0  # nats by which knowing nothing would have explained recent steps better
     carried: bool = False  # the belief started afresh from its readings
 
@@ -48,11 +48,10 @@ class _StepOperator:
         return getattr(self._model.operator, name)
 
     def push(self, before: Floats | None, steps: Sequence[Taken], *, best: bool = False) -> Block:
-        hierarchy, hints = self._model.hierarchy, None
+        hints = None
         if any(taken.hint is not None for taken in steps):
-            none = np.ones(len(hierarchy.paths))
+            none = np.ones(self._model.n_states)
             hints = np.array([none if taken.hint is None else taken.hint for taken in steps])
-            hints = hints[:, hierarchy.owners]
         encoded = encode(self._model, self._spec, [taken.step for taken in steps], hints)
         return self._model.operator.push(
             self._start if before is None else before, encoded, best=best
@@ -78,8 +77,9 @@ class Run:
     def revise(self, step: Step, hint: Floats | None) -> None:
         """Give the open step other readings, or one more cue."""
         if hint is not None and self.open.hint is not None:
-            hint = hint * self.open.hint
-            hint = np.maximum(hint / hint.max(), _FAINTEST)
+            both = hint * self.open.hint
+            if both.any():  # otherwise two floors were named, and the later holds
+                hint = np.maximum(both / both.max(), _FAINTEST) * (both > 0)
         if hint is not None or step is not self.open.step:
             self._weigh(Taken(step, self.open.hint if hint is None else hint))
 
@@ -94,6 +94,9 @@ class Run:
                 here, taken, surprise = anywhere, taken._replace(carried=True), _TOO_SURPRISED
             else:
                 surprise = _MEMORY * surprise + anywhere.log_likelihood - here.log_likelihood
+        if here.log_likelihood == -np.inf and taken.hint is not None and not taken.hint.all():
+            taken = taken._replace(carried=True)  # to a floor that held no belief
+            here = self._filter(_anywhere(self._model), _in_place(taken))
         surprise = min(max(surprise, 0.0), _MOST_SURPRISED)
         self.belief, self.open = np.asarray(here.belief), taken._replace(surprise=surprise)
 

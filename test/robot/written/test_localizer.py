@@ -139,6 +139,35 @@ def test_a_cue_tells_twin_floors_apart_and_outlasts_the_next_reading(floors):
     assert localizer.place_belief()["floor_8"] == pytest.approx(0.99 / 1.01, abs=1e-3)
 
 
+def test_a_floor_that_is_set_holds_even_if_it_had_no_belief(floors):
+    first, *_, last = floors.root.states
+    localizer = TableLocalizer(floors)
+    localizer.reset(floor=first)
+    for name in (last, first, last):
+        localizer.set_floor(name)
+        assert localizer.place_belief()[name] == pytest.approx(1)
+
+
+def test_a_measured_pose_is_evidence_and_a_false_one_moves_nothing(floors):
+    localizer, (near, far) = TableLocalizer(floors), floors.poses[[0, -1]]
+    floor, covariance = floors.root.states[0], np.eye(3) * 0.01
+    assert localizer.update().status == "ambiguous"
+    localizer.observe_pose(near, covariance, floor)
+    assert localizer.belief.argmax() == 0
+    for _ in range(3):
+        localizer.observe_pose(near, covariance, floor)
+    localizer.observe_pose(far, covariance)
+    assert localizer.update().status == "tracking"
+    assert localizer.belief.argmax() == 0
+
+
+def test_its_own_odometry_leaves_out_jumps(floors):
+    localizer = TableLocalizer(floors)
+    for x, restarted in [(5.0, False), (5.2, False), (40.0, True), (40.1, False)]:
+        localizer.advance(Frame(0, Pose(x), restarted=restarted))
+    assert localizer.odometry == pytest.approx((0.3, 0, 0))
+
+
 def test_a_pose_picks_the_cell_and_heading(floors):
     localizer = TableLocalizer(floors)
     pose = floors.poses[floors.states.index("floor_8/lab/2") + 1]
