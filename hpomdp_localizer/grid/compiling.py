@@ -15,10 +15,11 @@ from hpomdp_localizer.maps.building import MAX_AREA, Building, Floor
 from hpomdp_localizer.model.hierarchy import Hierarchy
 
 
-class Sight(NamedTuple):
-    """What a range sensor should see."""
+class RangeLookup(NamedTuple):
+    """The lookup tables of what a range sensor should see. Floors of one map share theirs."""
 
-    ranges: Bytes  # (cells, 2, HEADINGS) shortest and longest, as positions in `CODED_RANGES`
+    ranges: Bytes  # (rows, 2, HEADINGS) shortest and longest, as positions in `CODED_RANGES`
+    offsets: Ints  # (floors,) the number of each of its cells, less that cell's row of `ranges`
     distances: Bytes  # every floor's distance field, flattened and joined
     extents: Ints  # (floors, 3) where each field starts in `distances`, its rows and its columns
     resolutions: Floats  # (floors,) metres a pixel
@@ -29,7 +30,7 @@ class Compiled(NamedTuple):
 
     hierarchy: Hierarchy
     lattice: Lattice
-    sight: Sight
+    lookup: RangeLookup
 
 
 def compile_building(building: Building) -> Compiled:
@@ -50,13 +51,14 @@ def compile_building(building: Building) -> Compiled:
 
     shapes = np.array([survey["distances"].shape for survey in surveys])
     sizes = shapes.prod(axis=1)
-    sight = Sight(
+    lookup = RangeLookup(
         ranges=_join(surveys, "ranges").reshape(-1, 2, HEADINGS),
+        offsets=np.zeros(len(floors), np.int64),
         distances=_join(surveys, "distances"),
         extents=np.column_stack([np.cumsum(sizes) - sizes, shapes]),
         resolutions=np.array([floor.map.resolution for floor in floors], float),
     )
-    return Compiled(Hierarchy(tuple(paths), lattice.places), lattice, sight)
+    return Compiled(Hierarchy(tuple(paths), lattice.places), lattice, lookup)
 
 
 def _survey(floor: Floor) -> dict[str, np.ndarray]:

@@ -95,15 +95,15 @@ def _screen_and_match(
     model: GridModel, prior: _Prior, asked: Ints, view: View, margin: float, reach: int
 ) -> Weighed:
     (cells, rows, levels, slots), (rays, weight) = prior, view
-    lattice, sight = model.lattice, model.sight
+    lattice, lookup = model.lattice, model.lookup
     leaves, priors, rough, seeds = screen(
-        cells, rows, levels, asked, rays, weight, sight.ranges, margin, reach, lattice, slots
+        cells, rows, levels, asked, rays, weight, lookup.ranges, margin, reach, lattice, slots
     )
     if not len(rays) or (margin and len(leaves) * len(rays) > MOST_MATCHES):
         log_perfect = weight * rays[:, RETURNED].sum() * log_perfect_fit(model.range_noise[0])
         return Weighed(leaves, priors, rough + log_perfect)
     logs = log_likelihoods(
-        leaves, seeds, rays, weight, model.range_noise, model.clutter, lattice, sight
+        leaves, seeds, rays, weight, model.range_noise, model.clutter, lattice, lookup
     )
     return Weighed(leaves, priors, logs)
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from hpomdp_localizer.arrays import Bytes, Floats, Ints
 from hpomdp_localizer.files.kernels import kernel
-from hpomdp_localizer.grid.compiling import Sight
+from hpomdp_localizer.grid.compiling import RangeLookup
 from hpomdp_localizer.grid.lattice import HEADING_STEP, HEADINGS
 from hpomdp_localizer.grid.least_squares import Equations, Triple
 from hpomdp_localizer.grid.survey import BORDER, CODED_RANGES, DISTANCE_UNIT, FARTHEST, UNKNOWN_BIT
@@ -44,10 +44,14 @@ Field = tuple[Bytes, int, float]  # a floor's flattened distances, its columns a
 
 
 @kernel(inline="always")
-def field_of(sight: Sight, floor: int) -> Field:
+def field_of(lookup: RangeLookup, floor: int) -> Field:
     """One floor's distance field."""
-    start, rows, columns = sight.extents[floor, 0], sight.extents[floor, 1], sight.extents[floor, 2]
-    return sight.distances[start : start + rows * columns], columns, sight.resolutions[floor]
+    start, rows, columns = (
+        lookup.extents[floor, 0],
+        lookup.extents[floor, 1],
+        lookup.extents[floor, 2],
+    )
+    return lookup.distances[start : start + rows * columns], columns, lookup.resolutions[floor]
 
 
 @kernel(fastmath=True)
@@ -147,14 +151,17 @@ def mean_miss(probe: Floats, pull: float) -> float:
 
 
 @kernel(fastmath=True, inline="always")
-def read_overshoots(rays: Rays, ranges: Bytes, cell: int, yaw: float, overshoots: Floats) -> None:
+def read_overshoots(
+    rays: Rays, lookup: RangeLookup, floor: int, cell: int, yaw: float, overshoots: Floats
+) -> None:
     """Fill in the metres by which each ray is longer than any that the map allows from `cell`.
 
     Nothing is known of what is seen from the cell -1, which stands for all that has no cell.
     """
+    ranges, row = lookup.ranges, cell - lookup.offsets[floor]
     first = yaw % math.tau / HEADING_STEP + HEADINGS + 0.5
     for ray in range(np.uint64(len(rays))):
         direction = np.uint64(first + rays[ray, BEARING] / HEADING_STEP) % np.uint64(HEADINGS)
-        code = ranges[cell, 1, direction] if cell >= 0 else UNKNOWN_BIT
+        code = ranges[row, 1, direction] if cell >= 0 else UNKNOWN_BIT
         longest = FARTHEST if code & UNKNOWN_BIT else CODED_RANGES[code]
         overshoots[ray] = min(rays[ray, RANGE], FARTHEST) - longest

@@ -14,7 +14,7 @@ import numpy as np
 
 from hpomdp_localizer.arrays import Bytes, Floats, Ints
 from hpomdp_localizer.files.kernels import kernel
-from hpomdp_localizer.grid.compiling import Sight
+from hpomdp_localizer.grid.compiling import RangeLookup
 from hpomdp_localizer.grid.lattice import (
     CELL_SIZE,
     HEADING_STEP,
@@ -55,13 +55,13 @@ _PEAK = 2 / (math.pi * math.sqrt(3))  # of Student's t with three degrees of fre
 
 @kernel
 def compare(
-    rays: Rays, lattice: Lattice, sight: Sight, floor: int, pose: Triple
+    rays: Rays, lattice: Lattice, lookup: RangeLookup, floor: int, pose: Triple
 ) -> tuple[Floats, Floats]:
     """How the rays from `pose` differ from the map: their measured probe, and their overshoots."""
     (probe, pixels), overshoots = new_probe(rays), np.empty(len(rays))
-    measure(probe, pixels, field_of(sight, floor), pose)
+    measure(probe, pixels, field_of(lookup, floor), pose)
     cell = cell_under(lattice.cell_at, floor, pose[0], pose[1])
-    read_overshoots(rays, sight.ranges, cell, pose[2], overshoots)
+    read_overshoots(rays, lookup, floor, cell, pose[2], overshoots)
     return probe, overshoots
 
 
@@ -126,7 +126,7 @@ def log_likelihoods(
     noises: Floats,
     clutters: Floats,
     lattice: Lattice,
-    sight: Sight,
+    lookup: RangeLookup,
 ) -> Floats:
     """log p(view | leaf): the density of the rays over the leaf's window, by Laplace's method.
 
@@ -137,14 +137,14 @@ def log_likelihoods(
     window, heading_window = (WINDOW * CELL_SIZE) ** -2, (WINDOW * HEADING_STEP) ** 2
     known, result = np.zeros((3, 3)), np.empty(len(leaves))
     known[0, 0], known[1, 1], known[2, 2] = window, window, HEADING_LEEWAY**-2
-    (probe, pixels), chain, ranges = new_probe(rays), _clutter_chain(rays), sight.ranges
+    (probe, pixels), chain = new_probe(rays), _clutter_chain(rays)
     overshoots, pose = np.empty(len(rays)), (0.0, 0.0, 0.0)
     peak = heading_information = 0.0
     for at in range(len(leaves)):
         cell = leaves[at] // HEADINGS
         if at == 0 or seeds[at] != seeds[at - 1] or cell != leaves[at - 1] // HEADINGS:
             floor, noise, clutter = sites[cell, 0], noises[places[cell]], clutters[places[cell]]
-            field = field_of(sight, floor)
+            field = field_of(lookup, floor)
             x, y = (sites[cell, 2] + 0.5) * CELL_SIZE, (sites[cell, 1] + 0.5) * CELL_SIZE
             pose = centre = (x, y, seeds[at] * HEADING_STEP)
             measure(probe, pixels, field, pose)
@@ -154,7 +154,9 @@ def log_likelihoods(
                 measure(probe, pixels, field, pose)
 
             reached = cell_under(cell_at, floor, pose[0], pose[1])
-            read_overshoots(rays, ranges, cell if reached < 0 else reached, pose[2], overshoots)
+            read_overshoots(
+                rays, lookup, floor, cell if reached < 0 else reached, pose[2], overshoots
+            )
             peak = weight * _log_density(rays, chain, probe, overshoots, noise, clutter)
 
             # Integrate out the position; `held` is what the rays then know of the heading.

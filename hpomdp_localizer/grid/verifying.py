@@ -8,7 +8,7 @@ import numpy as np
 
 from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.files.kernels import kernel
-from hpomdp_localizer.grid.compiling import Sight
+from hpomdp_localizer.grid.compiling import RangeLookup
 from hpomdp_localizer.grid.lattice import Lattice
 from hpomdp_localizer.grid.least_squares import Triple, weakest_direction
 from hpomdp_localizer.grid.likelihood_field import (
@@ -50,12 +50,12 @@ def agreement(
     weight: float,
     noise: float,
     lattice: Lattice,
-    sight: Sight,
+    lookup: RangeLookup,
     floor: int,
     pose: Triple,
 ) -> Floats:
     """How many independent rays there are of each of KINDS. A ray may be partly of several."""
-    probe, overshoots = compare(rays, lattice, sight, floor, pose)
+    probe, overshoots = compare(rays, lattice, lookup, floor, pose)
     noise, counts = max(noise, LEAST_NOISE), np.zeros(len(KINDS))
     for ray in range(len(rays)):
         passed, length = overshoots[ray] > PAST, rays[ray, RANGE]

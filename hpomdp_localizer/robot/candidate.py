@@ -59,13 +59,15 @@ class Candidate(NamedTuple):
     def fitted(self, model: GridModel, rays: Rays, thorough: bool = False) -> Candidate:
         """Kalman's correction; see `tracking.correct`."""
         floor, *gaussian = self.track
-        *gaussian, pose = correct(*gaussian, rays, self._noise(model), model.sight, floor, thorough)
+        *gaussian, pose = correct(
+            *gaussian, rays, self._noise(model), model.lookup, floor, thorough
+        )
         return Candidate(Track(floor, *gaussian), self.states, pose, self.share, self.ridge)
 
     def evidence(self, model: GridModel, view: View) -> Floats:
         """How many independent rays of each of `verifying.KINDS` the view has, from this pose."""
         floor, pose, *_ = self.track
-        return agreement(*view, self._noise(model), model.lattice, model.sight, floor, pose)
+        return agreement(*view, self._noise(model), model.lattice, model.lookup, floor, pose)
 
     def with_states(self, states: Floats) -> Candidate:
         """The same pose, with another integrity."""

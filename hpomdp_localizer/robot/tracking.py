@@ -13,7 +13,7 @@ import numpy as np
 
 from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.files.kernels import kernel
-from hpomdp_localizer.grid.compiling import Sight
+from hpomdp_localizer.grid.compiling import RangeLookup
 from hpomdp_localizer.grid.least_squares import (
     SETTLED,
     Triple,
@@ -92,7 +92,7 @@ def correct(
     unchecked: Triple,
     rays: Rays,
     noise: float,
-    sight: Sight,
+    lookup: RangeLookup,
     floor: int,
     thorough: bool,
 ) -> tuple[Triple, Floats, Triple, Triple]:
@@ -104,7 +104,7 @@ def correct(
     The sharper pose comes of narrowing the loss to the misses that remain, which shuts out what
     has moved by a few centimetres. It is not carried on, as it would lock on to a warped map.
     """
-    (probe, pixels), field = new_probe(rays), field_of(sight, floor)
+    (probe, pixels), field = new_probe(rays), field_of(lookup, floor)
     gain = min(FIT_RAYS / max(probe[WEIGHT].sum(), 1.0), 1.0) / noise**2
     ground, prior = (probe, pixels, field, gain, 2 * noise), (pose, covariance)
     pull = min(2 * math.sqrt(covariance[0, 0] + covariance[1, 1] + 25 * covariance[2, 2]), BASIN[0])

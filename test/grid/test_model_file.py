@@ -36,9 +36,9 @@ def test_every_parameter_survives_saving(tmp_path):
     model.save(tmp_path / "model")
     loaded = load_grid_model(tmp_path / "model")
     assert vars(loaded).keys() <= vars(model).keys() and loaded.motion == model.motion
-    for name in ("range_noise", "clutter", "passable", "rides", "changes", "sight"):
+    for name in ("range_noise", "clutter", "passable", "rides", "changes", "lookup"):
         np.testing.assert_equal(getattr(loaded, name), getattr(model, name))
-    assert not np.array_equal(model.sight.distances, identical_floors().sight.distances)
+    assert not np.array_equal(model.lookup.distances, identical_floors().lookup.distances)
     np.testing.assert_equal(
         *(m.fingerprints["wifi"].log_likelihoods([-51]) for m in (loaded, model))
     )

@@ -23,7 +23,7 @@ def test_the_ranges_of_a_cell_hold_what_a_lidar_at_its_centre_sees():
         x, y = origin.apply(model.lattice.centres(np.array([cell])))[0]
         scan = Simulator(model.building, (x, y, 0.0), lidar=lidar).scan()
         seen = np.roll(scan.ranges, round(scan.angle_min / HEADING_STEP))
-        shortest, longest = CODED_RANGES[model.sight.ranges[cell]]
+        shortest, longest = CODED_RANGES[model.lookup.ranges[cell]]
         inside += list((shortest - 0.05 <= seen) & (seen <= longest + 0.05))
         assert np.median(longest - shortest) < 0.4
     assert np.mean(inside) > 0.99
