@@ -13,7 +13,7 @@ from hpomdp_localizer.discovery.densities import Densities
 from hpomdp_localizer.discovery.estimation import bic_penalty, model_of, path_of, start_table
 from hpomdp_localizer.discovery.split_kernels import expected_children
 from hpomdp_localizer.discovery.splitting import child_arcs, steps_by_state
-from hpomdp_localizer.learning.em import iterate
+from hpomdp_localizer.inference.em import iterate
 from hpomdp_localizer.tables.model import Model
 
 SENSOR = "observation"

@@ -29,9 +29,8 @@ def command(
 
     If MODEL is a folder of models, as `discover --by-label` writes, give each sequence's class.
     """
-    from hpomdp_localizer.io.decoding import class_rows, state_rows
-    from hpomdp_localizer.io.sample_files import write_table
-    from hpomdp_localizer.io.sequences import Hints
+    from hpomdp_localizer.io.tabular.output import class_rows, state_rows, write_table
+    from hpomdp_localizer.io.tabular.sequences import Hints
 
     hints = Hints(ignore, reading, gap)
     if path.is_dir():

@@ -16,8 +16,8 @@ from hpomdp_localizer.files.atomic import replacing
 from hpomdp_localizer.files.outputs import check_picture, refuse_overwriting
 
 if TYPE_CHECKING:
-    from hpomdp_localizer.io.sensor_columns import SensorColumns
-    from hpomdp_localizer.io.sequences import Recording
+    from hpomdp_localizer.io.tabular.sensor_columns import SensorColumns
+    from hpomdp_localizer.io.tabular.sequences import Recording
     from hpomdp_localizer.io.wiring import Wiring
     from hpomdp_localizer.tables.model import Model
 
@@ -119,8 +119,8 @@ def _read(
     options: dict[str, Any],
 ) -> tuple[list[Recording], list[Recording], SensorColumns]:
     """The sequences to learn from, those that are held out, and what their columns are."""
-    from hpomdp_localizer.io.sensor_columns import SensorColumns, hints_for
-    from hpomdp_localizer.io.sequences import Hints, read_sequences
+    from hpomdp_localizer.io.tabular.sensor_columns import SensorColumns, hints_for
+    from hpomdp_localizer.io.tabular.sequences import Hints, read_sequences
 
     initial, hints = options.get("initial"), Hints(*given)
     if initial:
@@ -186,7 +186,7 @@ def _classify(
     options: dict[str, Any],
 ) -> None:
     from hpomdp_localizer.discovery.classify import INDEX, model_files, train_classifier
-    from hpomdp_localizer.io.decoding import end_to_end
+    from hpomdp_localizer.io.tabular.output import end_to_end
 
     labels = [recording.label for recording in training]
     if None in labels:

@@ -26,7 +26,7 @@ def command(
     """Draw sequences from a written, learned or discovered MODEL, one row a step."""
     import numpy as np
 
-    from hpomdp_localizer.io.sample_files import sample_rows, write_table
+    from hpomdp_localizer.io.tabular.output import sample_rows, write_table
     from hpomdp_localizer.maps.loading import load_written, source_files
 
     model = load_written(path)

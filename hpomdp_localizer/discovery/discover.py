@@ -26,7 +26,7 @@ from hpomdp_localizer.discovery.sequences import Sequences
 from hpomdp_localizer.discovery.stacs import MAX_STATES, METHODS, Search, Stage
 from hpomdp_localizer.discovery.tying import tie_places
 from hpomdp_localizer.errors import HpomdpError, unknown
-from hpomdp_localizer.learning.em import iterate
+from hpomdp_localizer.inference.em import iterate
 from hpomdp_localizer.tables.model import Model
 
 _FINAL_ITERATIONS = 50

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from hpomdp_localizer.arrays import Floats
-from hpomdp_localizer.learning.em import iterate
+from hpomdp_localizer.inference.em import iterate
 from hpomdp_localizer.tables.model import Model
 from hpomdp_localizer.tables.table import Table
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.discovery.sequences import Sequences
-from hpomdp_localizer.inference.path import BestPath, most_likely_path
+from hpomdp_localizer.inference.viterbi import BestPath, most_likely_path
 from hpomdp_localizer.model.emission import Emission
 from hpomdp_localizer.tables.model import Model
 from hpomdp_localizer.tables.table import Dirichlet, Table

@@ -24,7 +24,7 @@ from hpomdp_localizer.discovery.sequences import Sequences
 from hpomdp_localizer.discovery.splitting import Splitter
 from hpomdp_localizer.discovery.stacs import MAX_STATES, Stage
 from hpomdp_localizer.errors import HpomdpError
-from hpomdp_localizer.learning.em import iterate
+from hpomdp_localizer.inference.em import iterate
 from hpomdp_localizer.tables.model import Model
 from hpomdp_localizer.tables.operator import TableCounts
 from hpomdp_localizer.tables.tree import ROOT

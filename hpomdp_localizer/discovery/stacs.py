@@ -12,7 +12,7 @@ from hpomdp_localizer.discovery.estimation import bic_penalty, model_of, path_of
 from hpomdp_localizer.discovery.merging import ranked_merges
 from hpomdp_localizer.discovery.sequences import Sequences
 from hpomdp_localizer.discovery.splitting import Change, Splitter, changed
-from hpomdp_localizer.learning.em import iterate
+from hpomdp_localizer.inference.em import iterate
 from hpomdp_localizer.tables.model import Model
 
 METHODS = ("v-stacs", "stacs")

@@ -12,7 +12,7 @@ from hpomdp_localizer.grid.learning.signals import count_readings
 from hpomdp_localizer.grid.learning.surfaces import count_rays
 from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.grid.steps import GridBelief
-from hpomdp_localizer.learning.tally import Tally
+from hpomdp_localizer.inference.tally import Tally
 from hpomdp_localizer.model.operator import Block
 
 

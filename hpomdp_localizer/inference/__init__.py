@@ -1,1 +1,1 @@
-"""The filter, the smoother and the most likely path, for any operator."""
+"""Filtering, smoothing, Viterbi and EM, for any `model.operator.Operator`."""

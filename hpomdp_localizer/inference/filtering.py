@@ -1,7 +1,8 @@
-"""The filter: P(leaf | evidence so far)."""
+"""The forward algorithm, P(leaf | evidence so far), and its checkpoints for backward passes."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -36,3 +37,24 @@ class Filter:
 def log_likelihood(operator: Operator, steps: Steps) -> float:
     """log P(all evidence | all actions)."""
     return sum(float(block.log_evidence.sum()) for block in Filter(operator).run(steps))
+
+
+def blocks_backwards(
+    operator: Operator, steps: Steps, best: bool = False
+) -> Iterator[tuple[int, Block]]:
+    """Filter `steps`, then yield each block with the number of its first step, last block first.
+
+    Only the belief before each block is kept, and all blocks but the last are filtered again when
+    their turn comes. Memory grows with the square root of the length, for twice the filtering.
+    """
+    size = max(operator.block_size, math.isqrt(len(steps)))
+    checkpoints = []
+    block = None
+    for block in Filter(operator, best=best).run(steps, size):
+        checkpoints.append(block.before)
+    for number in reversed(range(len(checkpoints))):
+        start = number * size
+        if block is None:
+            block = operator.push(checkpoints[number], steps[start : start + size], best=best)
+        yield start, block
+        block = None

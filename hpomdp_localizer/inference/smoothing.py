@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from hpomdp_localizer.arrays import Floats
-from hpomdp_localizer.inference.checkpoints import blocks_backwards
+from hpomdp_localizer.inference.filtering import blocks_backwards
 from hpomdp_localizer.model.operator import Belief, Counts, Operator, Steps
 
 

@@ -71,7 +71,7 @@ def is_written(path: str | Path) -> bool:
 
 def load_written(path: str | Path) -> Model:
     """Open a written model, a building file of written floors, or what `Model.save` wrote."""
-    from hpomdp_localizer.maps.written import stack_models
+    from hpomdp_localizer.maps.table_floors import stack_models
     from hpomdp_localizer.tables.loading import load_model
 
     if not is_archive(path) and is_building_file(document := _read(path)):
@@ -169,6 +169,6 @@ def _stop_pose(stop: StopEntry, entry: FloorEntry, floor: Floor) -> Pose:
         return Pose(*floor.centres[floor.places.index(stop.where)].tolist())
     if not _is_written_floor(entry):
         raise stop.field.error(unknown("place", stop.where, floor.places))
-    from hpomdp_localizer.maps.written import stop_pose
+    from hpomdp_localizer.maps.table_floors import stop_pose
 
     return stop_pose(stop, entry)

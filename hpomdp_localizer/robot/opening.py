@@ -105,13 +105,17 @@ class AnyLocalizer(Protocol):
         """The leading modes of the belief, likeliest first."""
 
 
-def open_localizer(path: str | Path) -> AnyLocalizer:
-    """From a Nav2 map, a building file, a written model or a model file of either kind."""
+def open_localizer(path: str | Path, max_deviation: float | None = None) -> AnyLocalizer:
+    """From a Nav2 map, a building file, a written model or a model file of either kind.
+
+    `max_deviation` is that of `Localizer`. A model with tables does not use it.
+    """
     # Each kind imports its own kernels, and only one of them is needed.
     if not is_written(path):
         from hpomdp_localizer.robot.localizer import Localizer
 
-        return cast(AnyLocalizer, Localizer.from_map(path))
+        limit = () if max_deviation is None else (max_deviation,)
+        return cast(AnyLocalizer, Localizer.from_map(path, *limit))
 
     from hpomdp_localizer.robot.written.localizer import TableLocalizer
 

@@ -14,7 +14,7 @@ from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.errors import HpomdpError, unknown
 from hpomdp_localizer.model.emission import Emission
 from hpomdp_localizer.model.hierarchy import Hierarchy
-from hpomdp_localizer.tables.evidence import WHOLE_MODEL
+from hpomdp_localizer.tables.encoding import WHOLE_MODEL
 from hpomdp_localizer.tables.operator import TableOperator
 from hpomdp_localizer.tables.parameters import parameter_vector
 from hpomdp_localizer.tables.structure import Structure

@@ -10,7 +10,7 @@ from hpomdp_localizer.files.archive import is_archive, load_archive
 from hpomdp_localizer.files.fields import Field
 from hpomdp_localizer.tables.model import Model
 from hpomdp_localizer.tables.storage import KIND, unpack_definition
-from hpomdp_localizer.tables.written.document import read_document
+from hpomdp_localizer.tables.yaml_format.document import read_document
 
 
 def is_written_model(document: Any) -> bool:
@@ -27,7 +27,7 @@ def load_model(path: str | Path) -> Model:
         raise top.error("this is a map, not a written model; `hpomdp compile` draws its places")
     if not is_written_model(top.value) and "floors" in top:
         raise top.error("this is a whole building, where a single written model is needed")
-    model = read_document(top)
+    model = read_document(top, Model)
     with top.blamed():
         return _wired(model)
 

@@ -13,13 +13,13 @@ from numpy.typing import ArrayLike
 
 from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.errors import HpomdpError
+from hpomdp_localizer.inference import em
 from hpomdp_localizer.inference.filtering import Filter
-from hpomdp_localizer.inference.path import trace_back
 from hpomdp_localizer.inference.smoothing import expected_counts, smooth
-from hpomdp_localizer.learning import em
+from hpomdp_localizer.inference.viterbi import trace_back
 from hpomdp_localizer.model.emission import Emission
 from hpomdp_localizer.tables.definition import Definition
-from hpomdp_localizer.tables.evidence import Action, Encoder
+from hpomdp_localizer.tables.encoding import Action, Encoder
 from hpomdp_localizer.tables.flattening import flatten
 from hpomdp_localizer.tables.operator import Posteriors, Route, TableCounts
 from hpomdp_localizer.tables.parameters import split_vector
@@ -233,7 +233,7 @@ class Model(Definition):
         One of those by itself will do, and so will the arguments of `steps` with `lengths`.
         The present values count for `prior` observations in each row and density; with 0, learning
         is by maximum likelihood. By default each table and sensor has its own prior or else a weak
-        one. The `options` are those of `learning.em.iterate`.
+        one. The `options` are those of `inference.em.iterate`.
         """
         alone = isinstance(sequences, Sample | TableSteps | Mapping | str)
         alone |= hasattr(sequences, "__array__") and _is_one_table(np.asarray(sequences))
@@ -304,7 +304,7 @@ class Model(Definition):
     def save(self, path: str | Path) -> None:
         """Write a file that `load_model` opens: YAML if its name ends so, else a model file."""
         if Path(path).suffix.lower() in (".yaml", ".yml"):
-            from hpomdp_localizer.tables.written.writing import save_document
+            from hpomdp_localizer.tables.yaml_format.writing import save_document
 
             save_document(path, self)
         else:

@@ -14,7 +14,7 @@ from hpomdp_localizer.arrays import Floats, Ints, Mask
 from hpomdp_localizer.errors import HpomdpError, unknown
 from hpomdp_localizer.model.gaussian import Moments
 from hpomdp_localizer.tables.definition import Definition
-from hpomdp_localizer.tables.evidence import WHOLE_MODEL
+from hpomdp_localizer.tables.encoding import WHOLE_MODEL
 from hpomdp_localizer.tables.network import RESTART
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.inference.filtering import Filter
 from hpomdp_localizer.tables.definition import Definition
-from hpomdp_localizer.tables.evidence import Action, Encoder
+from hpomdp_localizer.tables.encoding import Action, Encoder
 from hpomdp_localizer.tables.network import RISE, Network
 from hpomdp_localizer.tables.results import Beliefs, Sample, finish_flags
 from hpomdp_localizer.tables.steps import NO_MOVE, TableSteps

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hpomdp_localizer.learning.tally import Tally
+from hpomdp_localizer.inference.tally import Tally
 from hpomdp_localizer.training.reading import load_piece
 from hpomdp_localizer.training.subject import saved_subject
 
@@ -40,7 +40,7 @@ class Score(NamedTuple):
 
 @dataclass(frozen=True)
 class Candidate:
-    """A `learning.em.Learnable` whose sequences are `Piece`s."""
+    """A `inference.em.Learnable` whose sequences are `Piece`s."""
 
     file: Path  # holds the model
     start: Any  # the model with which learning began

@@ -8,8 +8,8 @@ from concurrent.futures import Executor
 from pathlib import Path
 
 from hpomdp_localizer.errors import HpomdpError
-from hpomdp_localizer.learning import em
-from hpomdp_localizer.learning.tally import Tally
+from hpomdp_localizer.inference import em
+from hpomdp_localizer.inference.tally import Tally
 from hpomdp_localizer.training.candidate import Candidate, Piece, Score
 from hpomdp_localizer.training.progress import Watched
 from hpomdp_localizer.training.subject import saved_subject

@@ -17,8 +17,8 @@ from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.grid.operator import GridOperator
 from hpomdp_localizer.grid.steps import Step
 from hpomdp_localizer.inference.smoothing import smooth
+from hpomdp_localizer.inference.tally import Tally
 from hpomdp_localizer.io.wiring import Wiring
-from hpomdp_localizer.learning.tally import Tally
 from hpomdp_localizer.robot.frame import Frame
 from hpomdp_localizer.robot.pacing import Pacer, Tick
 from hpomdp_localizer.training.step_arrays import pack_steps, unpack_steps

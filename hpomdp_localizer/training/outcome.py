@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hpomdp_localizer.arrays import Floats
-from hpomdp_localizer.learning.tally import Tally
+from hpomdp_localizer.inference.tally import Tally
 from hpomdp_localizer.training.candidate import Score
 from hpomdp_localizer.training.reading import Recording
 

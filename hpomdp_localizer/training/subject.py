@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from hpomdp_localizer.arrays import Floats, Mask
+from hpomdp_localizer.inference.tally import Tally
 from hpomdp_localizer.io.wiring import Wiring
-from hpomdp_localizer.learning.tally import Tally
 from hpomdp_localizer.maps.loading import is_written, load_written
 from hpomdp_localizer.robot.frame import Frame
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from hpomdp_localizer.errors import HpomdpError, unknown
 from hpomdp_localizer.inference.smoothing import expected_counts, smooth
+from hpomdp_localizer.inference.tally import Tally
 from hpomdp_localizer.io.wiring import Wiring
-from hpomdp_localizer.learning.tally import Tally
 from hpomdp_localizer.model.gaussian import Gaussian
 from hpomdp_localizer.robot.frame import Frame
 from hpomdp_localizer.robot.written.binding import encode, spec_of

@@ -19,8 +19,8 @@ from hpomdp_localizer.grid.steps import GridBelief, Step
 from hpomdp_localizer.grid.transitions import Transitions
 from hpomdp_localizer.grid.view import View
 from hpomdp_localizer.inference.filtering import log_likelihood
-from hpomdp_localizer.inference.path import most_likely_path
 from hpomdp_localizer.inference.smoothing import smooth
+from hpomdp_localizer.inference.viterbi import most_likely_path
 from hpomdp_localizer.maps.building import Building, Doorway, Floor, Link, Stop
 from hpomdp_localizer.maps.occupancy import OccupancyMap
 from hpomdp_localizer.robot.rays import rays_of

@@ -5,8 +5,8 @@ import pytest
 from support.random_models import random_model
 
 from hpomdp_localizer.inference.filtering import Filter, log_likelihood
-from hpomdp_localizer.inference.path import most_likely_path
 from hpomdp_localizer.inference.smoothing import expected_counts, smooth
+from hpomdp_localizer.inference.viterbi import most_likely_path
 
 MODEL = random_model(0, 3)
 STEPS = MODEL.steps(*MODEL.sample(103, seed=0)[:2])

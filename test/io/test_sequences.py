@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from hpomdp_localizer import HpomdpError, discover
-from hpomdp_localizer.io.sequences import Hints, read_sequences
+from hpomdp_localizer.io.tabular.sequences import Hints, read_sequences
 
 CLEAN = """\
 sequence,time,front,left,door,action,label

@@ -3,7 +3,7 @@ import pytest
 from support import unrolled
 from support.random_models import ACTIONS, random_model
 
-from hpomdp_localizer.learning.em import expect_all
+from hpomdp_localizer.inference.em import expect_all
 from hpomdp_localizer.tables import operator
 
 CASES = [(seed, depth, 1, 0.0) for depth in (1, 2, 3, 4) for seed in range(5)]

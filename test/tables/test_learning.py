@@ -7,7 +7,7 @@ from support.random_models import random_model
 from support.written import shipped_model, written
 
 from hpomdp_localizer import HpomdpError, Model
-from hpomdp_localizer.learning.em import iterate
+from hpomdp_localizer.inference.em import iterate
 from hpomdp_localizer.model.gaussian import Gaussian
 from hpomdp_localizer.tables.submodel import SubModel
 from hpomdp_localizer.tables.table import Dirichlet, Table, exit_table

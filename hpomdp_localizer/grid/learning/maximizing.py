@@ -8,7 +8,7 @@ from hpomdp_localizer.grid.learning.ranges import best_ranges
 from hpomdp_localizer.grid.learning.signals import best_fingerprints
 from hpomdp_localizer.grid.learning.surfaces import best_changes
 from hpomdp_localizer.grid.model import GridModel
-from hpomdp_localizer.learning.tally import Tally
+from hpomdp_localizer.inference.tally import Tally
 
 
 def maximize(start: GridModel, present: GridModel, tally: Tally) -> GridModel:

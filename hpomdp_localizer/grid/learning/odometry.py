@@ -10,7 +10,7 @@ from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.grid.learning.path import SmoothedPath
 from hpomdp_localizer.grid.motion import MISHAP_NOISE, MISHAP_PROBABILITY, Motion, MotionModel
-from hpomdp_localizer.learning.tally import Tally
+from hpomdp_localizer.inference.tally import Tally
 
 # The likeliest noise is that of the floors and loads seen so far, so the filter is given more.
 MARGIN = 1.5

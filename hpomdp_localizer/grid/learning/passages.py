@@ -10,7 +10,7 @@ from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.grid.doorways import doorway_points, entrances
 from hpomdp_localizer.grid.learning.path import SmoothedPath
 from hpomdp_localizer.grid.model import GridModel
-from hpomdp_localizer.learning.tally import Tally
+from hpomdp_localizer.inference.tally import Tally
 from hpomdp_localizer.maps.building import Link
 
 NEARBY = 2.0  # metres from a doorway at which the robot could have taken it

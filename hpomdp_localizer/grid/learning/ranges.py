@@ -12,7 +12,7 @@ from hpomdp_localizer.arrays import Floats, Mask
 from hpomdp_localizer.grid.learning.path import SmoothedPath
 from hpomdp_localizer.grid.matching import log_density
 from hpomdp_localizer.grid.model import CLUTTER, GridModel, default_range_noise
-from hpomdp_localizer.learning.tally import Tally
+from hpomdp_localizer.inference.tally import Tally
 
 NOISES = (0.01, 0.018, 0.032, 0.056, 0.1, 0.18)  # metres
 CLUTTERS = (0.01, 0.04, 0.1, 0.2, 0.35)  # given more, the filter explains anything by people

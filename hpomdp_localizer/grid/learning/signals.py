@@ -10,7 +10,7 @@ from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.grid.fingerprints import PATCH_SIZE, Fingerprint, patches_at
 from hpomdp_localizer.grid.learning.path import SmoothedPath
 from hpomdp_localizer.grid.model import GridModel
-from hpomdp_localizer.learning.tally import Tally
+from hpomdp_localizer.inference.tally import Tally
 from hpomdp_localizer.model.gaussian import MAX_READING
 
 REMEMBERED = 5.0  # readings: the most that a patch's old ones count for, once it has new ones

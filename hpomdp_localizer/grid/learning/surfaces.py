@@ -12,7 +12,7 @@ from hpomdp_localizer.arrays import Ints
 from hpomdp_localizer.grid.learning.path import SmoothedPath
 from hpomdp_localizer.grid.learning.tracing import HITS, PASSES, TILE, trace
 from hpomdp_localizer.grid.model import GridModel
-from hpomdp_localizer.learning.tally import Tally
+from hpomdp_localizer.inference.tally import Tally
 from hpomdp_localizer.maps.occupancy import FREE, OCCUPIED, OccupancyMap
 
 SHARP = 0.08  # metres: a pose with a larger deviation would smear what it sees

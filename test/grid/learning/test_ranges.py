@@ -2,7 +2,7 @@ import numpy as np
 from support.worlds import office
 
 from hpomdp_localizer.grid.learning.ranges import CLUTTERS, NOISES, best_ranges
-from hpomdp_localizer.learning.tally import Tally
+from hpomdp_localizer.inference.tally import Tally
 
 BUSY, NOISY, GLIMPSED, UNVISITED, KNOWN = 1, 2, 3, 4, 5
 

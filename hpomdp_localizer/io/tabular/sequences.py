@@ -17,9 +17,9 @@ import numpy as np
 from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.errors import HpomdpError, unknown
 from hpomdp_localizer.files.archive import archive_kind
-from hpomdp_localizer.io.delimited import Column, read_columns
+from hpomdp_localizer.io.tabular.delimited import Column, read_columns
 from hpomdp_localizer.model.categorical import symbol_of
-from hpomdp_localizer.tables.evidence import checked_lengths
+from hpomdp_localizer.tables.encoding import checked_lengths
 
 _log = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.errors import unknown
 from hpomdp_localizer.files.fields import Field
 from hpomdp_localizer.tables.submodel import MAX_STATES
-from hpomdp_localizer.tables.written.rows import read_names
-from hpomdp_localizer.tables.written.sensors import read_count
+from hpomdp_localizer.tables.yaml_format.rows import read_names
+from hpomdp_localizer.tables.yaml_format.sensors import read_count
 
 DIRECTIONS = ("east", "north", "west", "south")  # a direction is a position in this
 OFFSETS = np.array([[1.0, 0.0], [0.0, 1.0], [-1.0, 0.0], [0.0, -1.0]])

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hpomdp_localizer.arrays import Ints
-from hpomdp_localizer.inference.checkpoints import blocks_backwards
+from hpomdp_localizer.inference.filtering import blocks_backwards
 from hpomdp_localizer.model.operator import Operator, Steps
 
 

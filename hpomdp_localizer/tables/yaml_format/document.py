@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
 from hpomdp_localizer.arrays import Ints
 from hpomdp_localizer.files.fields import Field
 from hpomdp_localizer.model.emission import Emission
-from hpomdp_localizer.tables.model import Model
+from hpomdp_localizer.tables.definition import Definition
 from hpomdp_localizer.tables.submodel import Orientation, SubModel
 from hpomdp_localizer.tables.table import Table, Tie
-from hpomdp_localizer.tables.written import corridors
-from hpomdp_localizer.tables.written.floor_plan import DIRECTIONS
-from hpomdp_localizer.tables.written.parts import Parts
-from hpomdp_localizer.tables.written.rows import (
+from hpomdp_localizer.tables.yaml_format import corridors
+from hpomdp_localizer.tables.yaml_format.floor_plan import DIRECTIONS
+from hpomdp_localizer.tables.yaml_format.parts import Parts
+from hpomdp_localizer.tables.yaml_format.rows import (
     ANY,
     Controls,
     Tied,
@@ -23,7 +24,7 @@ from hpomdp_localizer.tables.written.rows import (
     read_chances,
     read_names,
 )
-from hpomdp_localizer.tables.written.sensors import Sensors, read_flag
+from hpomdp_localizer.tables.yaml_format.sensors import Sensors, read_flag
 
 MAX_CONTROLS = 10_000
 _TOP_KEYS = (
@@ -31,9 +32,11 @@ _TOP_KEYS = (
     *("carried_off", "robot", "success", "parameters", "cell_size"),
 )
 
+_Model = TypeVar("_Model", bound=Definition)
 
-def read_document(top: Field) -> Model:
-    """The model that a YAML file describes."""
+
+def read_document(top: Field, kind: type[_Model]) -> _Model:
+    """The model that a YAML file describes, as a `Model` or as its bare `Definition`."""
     controls, orientation = _read_controls(top)
     sensors = Sensors(top.get("sensors", {}), controls.headings)
     root, emissions = _densities_in_use(Parts(top, controls, sensors).root(_TOP_KEYS), sensors)
@@ -43,7 +46,7 @@ def read_document(top: Field) -> Model:
     carried_off = top.get("carried_off", 0).number(0, 0.999)
     robot = {key: field.value for key, field in top.get("robot", {}).entries().items()}
     with top.blamed():
-        model = Model(
+        model = kind(
             root,
             emissions,
             tuple(controls.actions),
@@ -108,7 +111,7 @@ def _densities_in_use(root: SubModel, sensors: Sensors) -> tuple[SubModel, dict[
     return root.map_densities(renumber), emissions
 
 
-def _read_start(field: Field, model: Model) -> Table:
+def _read_start(field: Field, model: Definition) -> Table:
     """Each state's probability is spread evenly over its leaves, or those of a `path/heading`."""
     chances, start = read_chances(field), np.zeros(model.n_states)
     for path, chance in zip(chances, normalized(field, chances.values()), strict=True):

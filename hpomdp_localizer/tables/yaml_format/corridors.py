@@ -13,14 +13,14 @@ from hpomdp_localizer.arrays import Ints
 from hpomdp_localizer.files.fields import Field
 from hpomdp_localizer.tables.submodel import Door, Link, Orientation, SubModel
 from hpomdp_localizer.tables.table import Tie
-from hpomdp_localizer.tables.written.floor_plan import (
+from hpomdp_localizer.tables.yaml_format.floor_plan import (
     DIRECTIONS,
     OFFSETS,
     Cell,
     FloorPlan,
     opposite,
 )
-from hpomdp_localizer.tables.written.rows import (
+from hpomdp_localizer.tables.yaml_format.rows import (
     Controls,
     Row,
     Tied,
@@ -30,7 +30,7 @@ from hpomdp_localizer.tables.written.rows import (
     table_of,
     table_of_row,
 )
-from hpomdp_localizer.tables.written.sensors import Sensors
+from hpomdp_localizer.tables.yaml_format.sensors import Sensors
 
 SUCCESS = 0.9
 MOVES = {"left": 2, "right": 0, "up": 1, "down": 3}  # with no orientation: each one's direction

@@ -17,7 +17,7 @@ from hpomdp_localizer.files.fields import Field
 from hpomdp_localizer.model.categorical import Categorical
 from hpomdp_localizer.model.emission import Emission
 from hpomdp_localizer.model.gaussian import FORMS, Form, Gaussian
-from hpomdp_localizer.tables.written.rows import ANY, position, read_names, read_row
+from hpomdp_localizer.tables.yaml_format.rows import ANY, position, read_names, read_row
 
 WALL_SYMBOLS = tuple(map("".join, itertools.product("ow", repeat=4)))  # front, left, back, right
 MAX_VALUES = 50_000_000  # over all of a sensor's densities

@@ -1,6 +1,6 @@
 import numpy as np
 
-from hpomdp_localizer.learning.tally import SAMPLE_SIZE, Tally
+from hpomdp_localizer.inference.tally import SAMPLE_SIZE, Tally
 
 
 def test_sums_add_by_key_and_leave_their_terms_alone():

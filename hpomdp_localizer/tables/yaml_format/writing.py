@@ -23,8 +23,8 @@ from hpomdp_localizer.model.gaussian import Gaussian
 from hpomdp_localizer.tables.definition import Definition
 from hpomdp_localizer.tables.submodel import Door, Link, SubModel, fresh_name
 from hpomdp_localizer.tables.table import Table
-from hpomdp_localizer.tables.written.document import read_document
-from hpomdp_localizer.tables.written.rows import ANY
+from hpomdp_localizer.tables.yaml_format.document import read_document
+from hpomdp_localizer.tables.yaml_format.rows import ANY
 
 Row = dict[int, float | str]  # by column: a probability, or the parameter that it is tied to
 
@@ -43,7 +43,7 @@ def save_document(path: str | Path, model: Definition) -> None:
     with replacing(path) as scratch:
         scratch.write_text(text, "utf-8")
         try:
-            read_document(Field.read(scratch))
+            read_document(Field.read(scratch), Definition)
         except HpomdpError as error:
             cause = str(error).removeprefix(f"{scratch}: ")
             raise HpomdpError(f"{path}: YAML cannot hold this model ({cause}); use .npz") from error

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from hpomdp_localizer import HpomdpError
-from hpomdp_localizer.learning.em import expect_all, fit, iterate
+from hpomdp_localizer.inference.em import expect_all, fit, iterate
 
 
 class Mean(NamedTuple):

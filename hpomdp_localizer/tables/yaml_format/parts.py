@@ -15,9 +15,9 @@ from hpomdp_localizer.errors import unknown
 from hpomdp_localizer.files.fields import Field
 from hpomdp_localizer.tables.submodel import MAX_DEPTH, Door, Link, SubModel
 from hpomdp_localizer.tables.table import Table, Tie
-from hpomdp_localizer.tables.written import rows
-from hpomdp_localizer.tables.written.corridors import Corridors
-from hpomdp_localizer.tables.written.sensors import Sensors, read_flag
+from hpomdp_localizer.tables.yaml_format import rows
+from hpomdp_localizer.tables.yaml_format.corridors import Corridors
+from hpomdp_localizer.tables.yaml_format.sensors import Sensors, read_flag
 
 MAX_COPIES = 100_000  # sub-models that `like` may make
 TABLE_KEYS = ("horizontal", "exit", "entry", "doors", "links")

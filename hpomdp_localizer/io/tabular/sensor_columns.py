@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hpomdp_localizer.errors import HpomdpError
-from hpomdp_localizer.io.sequences import Hints, Recording, heading_key
+from hpomdp_localizer.io.tabular.sequences import Hints, Recording, heading_key
 from hpomdp_localizer.model.emission import Emission
 from hpomdp_localizer.model.gaussian import Gaussian
 

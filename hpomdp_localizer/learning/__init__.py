@@ -1,1 +1,0 @@
-"""The EM loop, for any operator."""

@@ -1,1 +1,0 @@
-"""Reading models that are written in YAML. docs/written-models.md describes the format."""
