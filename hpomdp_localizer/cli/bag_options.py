@@ -21,6 +21,7 @@ _OPTIONS = (
         help="LaserScan or Range topic; repeat it for several. Default: found by type.",
     ),
     click.option("--odom", metavar="TOPIC", help="Odometry topic, to use in place of /tf's."),
+    click.option("--no-odometry", is_flag=True, help="Take the motion from the scans alone."),
     click.option(
         "--cmd-vel",
         metavar="TOPIC",
@@ -74,6 +75,7 @@ def wiring_from(
     laser_min_range: float,
     laser_max_range: float,
     mount: Sequence[float] | None = None,
+    no_odometry: bool = False,
 ) -> Wiring:
     """The wiring that the options, or a node's parameters of the same meaning, stand for."""
     from hpomdp_localizer.geometry import checked_pose
@@ -83,6 +85,7 @@ def wiring_from(
         scan_topics=tuple(scans) or Wiring.scan_topics,
         odom_topic=odom or Wiring.odom_topic,
         odometry_from_tf=not odom,
+        motion="scans" if no_odometry else "odometry",
         cmd_vel_topic=cmd_vel,
         reading_topics=dict(map(_name_and_topic, sensors)),
         odom_frame=odom_frame,

@@ -28,7 +28,7 @@ class BagFrames:
     """The frames of an open bag, streamed once. Its topics are checked at once."""
 
     def __init__(self, bag: Bag, wiring: Wiring, progress: bool = False) -> None:
-        wiring, inputs = find_topics(bag, wiring)
+        asked, (wiring, inputs) = wiring, find_topics(bag, wiring)
         self.path = MessagePath(wiring, self._warn)
         self._bag, self._progress = bag, progress
         self._inputs: dict[str, list[Input]] = defaultdict(list)
@@ -36,6 +36,11 @@ class BagFrames:
             self._inputs[source.topic].append(source)
         self._last_scan = 0  # when it was received
         self._held: list[str] | None = []  # warnings: if no frame comes, one error says it all
+        if wiring.motion != asked.motion:
+            self._warn(
+                "it has no odometry, so the robot's motion is taken from its scans alone "
+                "(if TF has odometry, name its frame with --odom-frame)"
+            )
         for name in sorted(wiring.reading_topics.keys() - {source.name for source in inputs}):
             self._warn(f"no topic {wiring.reading_topics[name]}, so sensor {name!r} is left out")
 
@@ -50,7 +55,7 @@ class BagFrames:
         if self._held is not None:
             raise self.nothing_usable()
         health = self.path.health(self._last_scan)
-        if health.state == "skewed clocks":
+        if health.state in ("skewed clocks", "rival odometry"):
             self._warn(health.detail)
 
     def nothing_usable(self) -> HpomdpError:

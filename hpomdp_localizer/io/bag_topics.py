@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.io.bags import Bag
+from hpomdp_localizer.io.message_path import MessagePath
 from hpomdp_localizer.io.wiring import TYPES, Input, Role, Wiring
 
 _USUAL = Wiring()
@@ -25,8 +26,24 @@ def find_topics(bag: Bag, wiring: Wiring) -> tuple[Wiring, list[Input]]:
         topics = _find(bag, source, near, wiring.odometry_from_tf)
         inputs += [source._replace(topic=topic) for topic in topics]
         near = near or next(iter(topics), "")
+    if _needs_scan_odometry(bag, wiring, inputs):
+        wiring = replace(wiring, motion="scans")
     _check_enough(bag, wiring, {source.role for source in inputs})
     return wiring, inputs
+
+
+def _needs_scan_odometry(bag: Bag, wiring: Wiring, inputs: list[Input]) -> bool:
+    """Whether the bag has no odometry, and scan matching can stand in for it."""
+    can_do_without = wiring.on_map and wiring.scan_topics and not wiring.odom_frame
+    if not can_do_without or wiring.motion != "odometry" or _of_type(bag, "odometry"):
+        return False
+    path = MessagePath(wiring, lambda _: None)
+    transforms = {source.topic: source for source in inputs if source.role in ("tf", "tf_static")}
+    for topic, received, message in bag.messages(transforms, lambda _: None):
+        path.receive(transforms[topic], message, received)
+        if path.has_odometry:
+            return False
+    return True
 
 
 def _check_enough(bag: Bag, wiring: Wiring, roles: set[Role]) -> None:

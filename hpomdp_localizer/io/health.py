@@ -16,7 +16,9 @@ _SKEW = SECOND
 class Health(NamedTuple):
     """The state of a robot's inputs, and one line about it."""
 
-    state: Literal["ok", "no scans", "no odometry", "missing frame", "skewed clocks"]
+    state: Literal[
+        "ok", "no scans", "no odometry", "missing frame", "skewed clocks", "rival odometry"
+    ]
     detail: str
 
 
@@ -33,6 +35,13 @@ def diagnose(wiring: Wiring, kinematics: Kinematics, scans: list[Heard], now: in
             return Health("no odometry", f"no poses in frame {frame!r} on {sources}")
         if kinematics.base_frame and not kinematics.tracks():
             return _missing(kinematics.all_tracks()[0].child, kinematics.base_frame)
+        for track in kinematics.tracks():
+            if track.is_contested(now):
+                return Health(
+                    "rival odometry",
+                    f"two nodes send {track.parent!r} to {track.child!r}, and they disagree; "
+                    "turn one off, such as the drive controller's enable_odom_tf",
+                )
     for heard in scans:
         if problem := _diagnose_sensor(kinematics, heard):
             return problem

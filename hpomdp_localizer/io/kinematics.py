@@ -36,7 +36,8 @@ class Kinematics:
         self.base_frame = frame_name(wiring.base_frame)
         self.commands = DeadReckoning()
         self._named_odom_frame = self.odom_frame
-        self._motion, self._from_tf = wiring.motion, wiring.odometry_from_tf
+        self._motion = wiring.motion
+        self._from_tf = wiring.odometry_from_tf and wiring.motion != "scans"
         self._given_mount = wiring.mount and Transform.level(wiring.mount)
         self._tree = FrameTree()
         self._on_tf: dict[str, OdometryTrack] = {}  # by child frame
@@ -59,6 +60,11 @@ class Kinematics:
         if self._on_topic is None:
             self._on_topic = OdometryTrack(parent or "odom", child or "base_link")
         self._on_topic.add(stamp, transform.seen_from_above(), now)
+
+    @property
+    def has_odometry(self) -> bool:
+        """Whether any has been heard."""
+        return bool(self._on_tf or self._on_topic)
 
     def _is_odom(self, frame: str) -> bool:
         if self._named_odom_frame:
@@ -85,11 +91,16 @@ class Kinematics:
         """All odometry that has been heard, whatever it moves."""
         return [*self._on_tf.values(), *([self._on_topic] if self._on_topic else [])]
 
-    def mount(self, sensor: str, stamp: int) -> Transform | None:
-        """The sensor's frame in the base frame, or None while nothing joins them."""
+    def mount(self, sensor: str, stamp: int, last_try: bool = False) -> Transform | None:
+        """The sensor's frame in the base frame, or None while nothing joins them.
+
+        At the `last_try`, a robot with no odometry and no known base is taken to be its sensor.
+        """
         if self._given_mount:
             return self._given_mount
         base = self.base_frame or self._base_under(sensor)
+        if not base and last_try and self._motion == "scans":
+            base = sensor
         mount = self._tree.lookup(base, sensor, stamp) if base else None
         if mount:
             self.base_frame = base
@@ -106,9 +117,9 @@ class Kinematics:
         if self._motion != "odometry":
             return Fix(stamp, self.commands.at(now) if self._motion == "cmd_vel" else None)
         for track in self.tracks():
-            if fix := self._fix_on(track, stamp, tolerance):
+            if fix := self.fix_on(track, stamp, tolerance):
                 self.odom_frame = track.parent
-                return fix
+                return Fix(stamp, None) if track.is_contested(now) else fix
             if not tolerance and 0 < stamp - track.newest < _TF_PATIENCE:
                 break
         return None
@@ -123,7 +134,8 @@ class Kinematics:
         stalled = tracks[-1].newest - tracks[0].newest >= _TF_PATIENCE
         return self.fix(tracks[-1 if stalled else 0].newest, now)
 
-    def _fix_on(self, track: OdometryTrack, stamp: int, tolerance: int = 0) -> Fix | None:
+    def fix_on(self, track: OdometryTrack, stamp: int, tolerance: int = 0) -> Fix | None:
+        """The pose of the base at `stamp`, by this one source."""
         sample = track.at(stamp, tolerance)
         if sample is None:
             return None
@@ -137,8 +149,10 @@ class Kinematics:
 
     def continues(self, before: Fix, after: Fix) -> bool:
         """Whether the robot really moved from one fix to the other."""
-        if after.track is not before.track and after.track and before.pose:
-            again = self._fix_on(after.track, before.stamp, _TF_PATIENCE // 4)
+        if before.pose is None or after.pose is None:
+            return True
+        if after.track is not before.track and after.track:
+            again = self.fix_on(after.track, before.stamp, _TF_PATIENCE // 4)
             if not (again and again.pose and math.hypot(*again.pose.to(before.pose)) < 0.05):
                 return False  # the two sources disagree
             before = again

@@ -14,10 +14,12 @@ import numpy as np
 
 from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.errors import HpomdpError
+from hpomdp_localizer.grid.view import AT_LIMIT
 from hpomdp_localizer.io.frame_tree import Transform
 from hpomdp_localizer.robot.frame import SECOND
 from hpomdp_localizer.robot.scan import Scan
 
+LONGEST_SWEEP = 1.0  # seconds: a driver that reports a longer one has its units wrong
 _FARTHEST = 1e8  # metres: more than any UTM coordinate
 _BOOKKEEPING = ("header", "layout", "stamp", "variance", "covariance", "__msgtype__")
 
@@ -47,10 +49,22 @@ def transform_of(shift: Any, rotation: Any) -> Transform:
 def laser_scan_of(message: Any, min_range: float, max_range: float) -> Scan:
     """From sensor_msgs/LaserScan, narrowed to those of the two ranges that are positive."""
     ranges, farthest = np.asarray(message.ranges, np.float32), message.range_max
-    if 0 < max_range < farthest:
-        ranges, farthest = np.where(ranges > max_range, np.inf, ranges), max_range
+    if 0 < max_range < farthest:  # a finite range past the scan's own limit still says nothing
+        beyond = (ranges > max_range) & (ranges <= farthest + 2 * AT_LIMIT)
+        ranges, farthest = np.where(beyond, np.inf, ranges), max_range
     nearest = max(0.0, message.range_min, min_range)
-    return _checked(Scan(ranges, message.angle_min, message.angle_increment, nearest, farthest))
+    is_timed = abs(message.time_increment) * len(ranges) <= LONGEST_SWEEP
+    return _checked(
+        Scan(
+            ranges,
+            message.angle_min,
+            message.angle_increment,
+            nearest,
+            farthest,
+            time_increment=message.time_increment if is_timed else 0.0,
+            scan_time=message.scan_time if 0 < message.scan_time <= LONGEST_SWEEP else 0.0,
+        )
+    )
 
 
 def range_scan_of(message: Any) -> Scan:

@@ -54,6 +54,11 @@ class MessagePath:
         return self._kinematics.base_frame or (tracks[0].child if tracks else "")
 
     @property
+    def has_odometry(self) -> bool:
+        """Whether any has been heard."""
+        return self._kinematics.has_odometry
+
+    @property
     def skipped(self) -> Counter[str]:
         """How many messages each cause has cost."""
         return self._skips.counts
@@ -120,7 +125,7 @@ class MessagePath:
         if source.role == "symbol":
             self._readings[source.name] = message.data.strip()
         else:
-            read = fields.fingerprint_of if self.wiring.fingerprints else fields.vector_of
+            read = fields.fingerprint_of if self.wiring.on_map else fields.vector_of
             self._readings[source.name] = read(message)
             if self._last_sweep is not None and 0 <= now - self._last_sweep <= SILENCE // 2:
                 return []  # it goes with the next scan
@@ -161,8 +166,11 @@ class MessagePath:
 
     def _move_to(self, fix: Fix) -> None:
         if self._last_fix and not self._kinematics.continues(self._last_fix, fix):
-            self.skip("a jump of the odometry: it was reset, or two nodes publish it")
+            self.skip("a jump of the odometry: it was reset")
             self._restarted = True
+            self._sweeps.clear()
+        if self._last_fix and self._last_fix.pose is not None and fix.pose is None:
+            self.skip("the odometry: two nodes publish it, and they disagree")
             self._sweeps.clear()
         self._last_fix = fix
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_right
+from collections import deque
 from typing import NamedTuple
 
 from hpomdp_localizer.geometry import Pose, wrap
@@ -15,6 +16,9 @@ _LOOK_AHEAD = SECOND // 50  # so short that extrapolating beats waiting for the 
 _TOP_SPEED = 5.0  # metres a second
 _STAMP_SLACK = 1.0  # metres: drivers that stamp in bursts seem faster than they are
 _AT_ZERO, _LONGEST_STRIDE = 0.02, 0.1  # each in both metres and radians
+_LEAP, _LEAP_TURN = 0.1, 0.3  # metres, or radians, that no robot goes and comes back by within
+_THERE_AND_BACK = 3 * SECOND // 10
+_CONFLICTS, _CONFLICT_SPAN = 4, 5 * SECOND  # so many within so long show two publishers
 _COMMAND_TIMEOUT = SECOND // 2  # as in ros2_control's drive controllers
 
 
@@ -36,6 +40,8 @@ class OdometryTrack:
         self._samples: list[Sample] = []
         self._stretch = 0
         self._stride = (0.0, 0.0)  # metres and radians between the last two poses
+        self._leap = 0, (0.0, 0.0, 0.0)  # when the last large step began, and that step
+        self._conflicts: deque[int] = deque(maxlen=_CONFLICTS)  # when they were heard
 
     @property
     def newest(self) -> int:
@@ -44,6 +50,8 @@ class OdometryTrack:
 
     def add(self, stamp: int, pose: Pose, now: int) -> None:
         """Append a pose. Raises HpomdpError if it is late."""
+        if self._stamps and self._conflicts_with(stamp, pose):
+            self._conflicts.append(now)
         if self._order.restarts_at(stamp):
             self._stamps, self._samples = [], []
         if not self._stamps or self._jumps(stamp, pose):
@@ -54,6 +62,27 @@ class OdometryTrack:
         self._stamps.append(stamp)
         self._samples.append(Sample(pose, self._stretch))
         self.heard = now
+
+    def is_contested(self, now: int) -> bool:
+        """Whether two publishers that disagree have lately taken turns."""
+        conflicts = self._conflicts
+        return len(conflicts) == _CONFLICTS and abs(now - conflicts[0]) < _CONFLICT_SPAN
+
+    def _conflicts_with(self, stamp: int, pose: Pose) -> bool:
+        """Whether `pose` differs from the one known for its stamp, or undoes the last leap."""
+        is_new = stamp > self.newest
+        known = self._samples[-1] if is_new else self.at(stamp)
+        if known is None:
+            return False
+        x, y, yaw = known.pose
+        step = (pose.x - x) / _LEAP, (pose.y - y) / _LEAP, wrap(pose.yaw - yaw) / _LEAP_TURN
+        if math.hypot(*step) < 1 or not is_new:
+            return math.hypot(*step) >= 1
+        (began, leap), self._leap = self._leap, (self.newest, step)
+        along = sum(a * b for a, b in zip(leap, step, strict=True))
+        return (
+            stamp - began < _THERE_AND_BACK and along < -math.hypot(*leap) * math.hypot(*step) / 2
+        )
 
     def _jumps(self, stamp: int, pose: Pose) -> bool:
         """Whether `pose` is out of any robot's reach, or is a sudden return to zero."""

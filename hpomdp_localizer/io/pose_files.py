@@ -20,17 +20,18 @@ class Row(NamedTuple):
     place: str
     confidence: float
     localized: bool
+    status: str
 
 
 def write_csv(path: Path, rows: Iterable[Row]) -> None:
     """One line a row, under a header."""
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(("stamp", "x", "y", "yaw", "place", "confidence", "localized"))
+        writer.writerow(("stamp", "x", "y", "yaw", "place", "confidence", "localized", "status"))
         for row in rows:
             pose = (f"{value:.4f}" for value in row.pose)
             verdict = as_text(row.place), f"{row.confidence:.4f}", int(row.localized)
-            writer.writerow((_seconds(row.nanoseconds), *pose, *verdict))
+            writer.writerow((_seconds(row.nanoseconds), *pose, *verdict, row.status))
 
 
 def write_tum(path: Path, rows: Iterable[Row]) -> None:

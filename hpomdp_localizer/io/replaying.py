@@ -45,4 +45,4 @@ def _has_row(frame: Frame, frames: BagFrames) -> bool:
 
 
 def _row(nanoseconds: int, estimate: Estimate) -> Row:
-    return Row(nanoseconds, estimate.pose, estimate.place, estimate.confidence, estimate.localized)
+    return Row(nanoseconds, estimate.pose, *estimate[2:])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bisect import insort
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from hpomdp_localizer.io.frame_tree import Transform
@@ -41,7 +42,10 @@ class ScanQueue:
     def add(self, heard: Heard) -> None:
         """Queue a scan. Raises HpomdpError if it is late."""
         sensor = heard.topic, heard.frame
-        order = self._sensors[sensor][0] if sensor in self._sensors else StampOrder()
+        order, last = self._sensors.get(sensor) or (StampOrder(), heard)
+        if heard.scan.time_increment and not heard.scan.scan_time:
+            period = (heard.stamp - last.stamp) / SECOND
+            heard = heard._replace(scan=replace(heard.scan, scan_time=period))
         if order.restarts_at(heard.stamp):
             while self._waiting and self._waiting[-1].stamp > heard.stamp:
                 self._skip(f"a message on {self._waiting.pop().topic}: the clock jumped back")
@@ -64,16 +68,30 @@ class ScanQueue:
                 self._skip(f"a message on {heard.topic}: {self._obstacle(heard)}")
 
     def _locate(self, heard: Heard, tolerance: int = 0) -> Located | None:
-        mount = self._kinematics.mount(heard.frame, heard.stamp)
-        fix = mount and self._kinematics.fix(heard.stamp, heard.arrival, tolerance)
-        return Located(heard, mount, fix) if mount and fix else None
+        """With no `tolerance`, the odometry must also have reached the scan's last beam."""
+        kinematics = self._kinematics
+        mount = kinematics.mount(heard.frame, heard.stamp, last_try=bool(tolerance))
+        fix = mount and kinematics.fix(heard.stamp, heard.arrival, tolerance)
+        if not (mount and fix):
+            return None
+        if fix.pose is not None and fix.track and heard.end > heard.stamp:
+            end = kinematics.fix_on(fix.track, heard.end)
+            if end is None and not tolerance:
+                return None
+            if end and end.pose and end.stretch == fix.stretch:
+                heard = heard._replace(scan=replace(heard.scan, sweep=fix.pose.to(end.pose)))
+        return Located(heard, mount, fix)
 
     def _worth_waiting(self) -> bool:
         """Whether the oldest scan is young enough, and holds up no scan that is ready."""
         oldest, newest = self._waiting[0], self._waiting[-1]
         if newest.stamp - oldest.stamp > _WAIT or len(self._waiting) > _MAX_WAITING:
             return False
-        return newest is oldest or not self._locate(newest)
+        if newest is oldest:
+            return True
+        if self._kinematics.mount(oldest.frame, oldest.stamp) and newest.end < oldest.end:
+            return True  # of two lidars, the one that began first may end last
+        return not self._locate(newest)
 
     def _obstacle(self, heard: Heard) -> str:
         if self._kinematics.all_tracks() and not self._kinematics.mount(heard.frame, heard.stamp):

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.io.frame_tree import Transform
@@ -25,6 +27,12 @@ class Heard(NamedTuple):
     frame: str
     scan: Scan
     lidar: bool  # or else one sensor of a ring
+
+    @property
+    def end(self) -> int:
+        """The time of the last beam."""
+        seconds = abs(self.scan.time_increment) * (np.size(self.scan.ranges) - 1)
+        return self.stamp + round(seconds * SECOND)
 
 
 class _Placed(NamedTuple):
@@ -82,4 +90,6 @@ def _mounted(heard: Heard, mount: Transform) -> Scan:
 def _seen_from(odometry: Pose, placed: _Placed) -> Scan:
     if placed.odometry == odometry:
         return placed.scan
-    return replace(placed.scan, mount=odometry.to(placed.odometry.compose(placed.scan.mount)))
+    then, (mount, sweep) = odometry.to(placed.odometry), (placed.scan.mount, placed.scan.sweep)
+    sweep = sweep and then.compose(sweep).compose(then.inverse())
+    return replace(placed.scan, mount=then.compose(mount), sweep=sweep)

@@ -56,10 +56,11 @@ class Wiring:
     mount: Pose | None = None  # of an upright lidar in the base frame, in place of TF's
     laser_min_range: float = -1.0  # metres; not positive: the scan's own
     laser_max_range: float = -1.0
+    # What tells the robot's motion. "scans" is for a robot that has no odometry.
+    motion: Literal["odometry", "scans", "cmd_vel", "none"] = "odometry"
     # These follow from the model; see `suited_to`.
     action_topic: str = ""
-    motion: Literal["odometry", "cmd_vel", "none"] = "odometry"
-    fingerprints: bool = True  # whether vectors stand for a spot, whichever way the robot faces
+    on_map: bool = True  # so scans can stand in for odometry, and vectors are fingerprints
     symbol_sensors: frozenset[str] = frozenset()  # those of `reading_topics` that send strings
 
     @property
@@ -89,7 +90,7 @@ class Wiring:
             },
             action_topic=spec.topic,
             motion="none" if spec.source == "topic" else spec.source,
-            fingerprints=False,
+            on_map=False,
             symbol_sensors=frozenset(name for name, way in heard.items() if way.symbolic),
         )
 

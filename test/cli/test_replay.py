@@ -45,7 +45,7 @@ def miss(row, x, y, *_):
 def test_there_is_a_row_for_each_scan_and_a_picture(bag, drive, tmp_path):
     result = replay(bag, OFFICE, tmp_path / "poses.csv")
     rows = read(tmp_path / "poses.csv")
-    assert list(rows[0]) == ["stamp", "x", "y", "yaw", "place", "confidence", "localized"]
+    assert list(rows[0]) == ["stamp", "x", "y", "yaw", "place", "confidence", "localized", "status"]
     assert [float(row["stamp"]) for row in rows] == [bags.as_frame(each).stamp for each in drive]
     assert miss(rows[-1], *drive[-1].pose) < 0.1
     assert rows[-1]["localized"] == "1"

@@ -157,7 +157,6 @@ FAULTS = {
     "the bag is empty": lambda folder: write(folder, []),
     "bag.mcap is missing": lambda folder: lose_file(write(folder)),
     "no scans.*/odom": lambda folder: write(folder, without("/scan")),
-    "no odometry.*/scan": lambda folder: write(folder, without("/odom", "/tf")),
     "with --odom.*/left.*/right": lambda folder: write(folder, two_odometries()),
     "'base_link' to 'laser'.*--mount.*/scan": lambda folder: write(folder, without("/tf_static")),
     "skipped 12 x.*ranges.*/scan": lambda folder: write(folder, no_ranges()),

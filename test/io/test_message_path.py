@@ -43,8 +43,8 @@ class Robot:
     def tf(self, time, *pose, child="base_link"):
         self.send("/tf", bags.tf(ns(time), "odom", child, Pose(*pose)), time)
 
-    def scan(self, time, topic="scan", frame="laser", skew=0.0):
-        self.send(topic, bags.laser_scan(ns(time + skew), SCAN, frame), time)
+    def scan(self, time, topic="scan", frame="laser", skew=0.0, **changes):
+        self.send(topic, bags.laser_scan(ns(time + skew), replace(SCAN, **changes), frame), time)
 
     def drive(self, start, stop, **scan):
         for time in np.arange(start, stop, 0.1).tolist():
@@ -161,9 +161,60 @@ def test_a_sensor_that_looks_at_the_floor_is_skipped():
 
 def test_the_laser_range_limits_narrow_a_scan():
     robot = Robot(laser_min_range=1.5, laser_max_range=5.0)
-    robot.drive(0, 0.1)
+    robot.drive(0, 0.1, ranges=np.array([1.0, 2.0, 8.0, 11.0]))  # the last is masked by a filter
     (scan,) = robot.frames[0].scans
-    assert (scan.range_min, scan.range_max, list(scan.ranges)) == (1.5, 5.0, [1, 2, math.inf])
+    assert (scan.range_min, scan.range_max, list(scan.ranges)) == (1.5, 5.0, [1, 2, math.inf, 11])
+
+
+def test_a_scan_waits_for_the_odometry_of_its_last_beam_until_the_next_is_ready():
+    robot = Robot()
+    robot.odom(0.0, 1.0)
+    robot.scan(0.0, time_increment=0.05)
+    robot.odom(0.05, 1.05, 0.0, 0.1)
+    assert not robot.frames
+    robot.odom(0.1, 1.1, 0.0, 0.2)
+    assert robot.frames[0].scans[0].sweep == pytest.approx((0.1, 0.0, 0.2), abs=1e-6)
+
+    robot.scan(0.1, time_increment=0.05)
+    robot.scan(0.2, time_increment=0.05)
+    for time in (0.3, 5.2):  # the odometry has stopped
+        robot.scan(time, time_increment=0.05)
+    (scan,) = robot.frames[1].scans
+    assert (scan.sweep, scan.scan_time) == (None, pytest.approx(0.1))
+
+
+@pytest.mark.parametrize("nonsense", [math.nan, math.inf, 100.0])
+def test_beam_times_that_cannot_be_are_left_out(nonsense):
+    robot = Robot()
+    robot.drive(0, 0.1, time_increment=nonsense, scan_time=nonsense)
+    (scan,) = robot.frames[0].scans
+    assert (scan.time_increment, scan.scan_time, scan.sweep) == (0, 0, None)
+
+
+@pytest.mark.parametrize("lag", [0.01, 0.0, -0.03], ids=["in turn", "same stamps", "late"])
+@pytest.mark.parametrize("apart", [(0.3, 0, 0), (0, 2.5, 0), (0, 0, 0.5)])
+def test_two_publishers_of_odometry_are_named_and_neither_is_believed(apart, lag):
+    robot = Robot()
+    for tick in range(500):
+        time = tick / 50
+        robot.tf(time, 5 + time / 2)
+        if tick % 5 == 0:
+            if tick < 100:
+                robot.tf(time + lag, *np.add((5 + time / 2, 0, 0), apart))
+            robot.scan(time)
+        if tick == 100:
+            assert robot.state(time) == "rival odometry"
+    assert all(frame.odometry is None for frame in robot.frames[5:20])
+    assert robot.state(time) == "ok"
+    assert robot.frames[-1].odometry.x == pytest.approx(9.95)
+
+
+def test_a_robot_that_shunts_to_and_fro_has_no_rival():
+    robot = Robot()
+    for tick in range(100):
+        robot.tf(tick / 10, 5 + 0.5 * math.sin(tick / 2), 0.0, math.sin(tick / 2))
+        robot.scan(tick / 10)
+    assert all(frame.odometry and not frame.restarted for frame in robot.frames)
 
 
 def test_a_vector_goes_with_the_next_scan_or_alone_once_scans_stop():

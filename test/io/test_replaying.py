@@ -180,6 +180,29 @@ def test_odometry_that_jumps_back_to_zero_is_not_motion(drive, replay):
     assert_follows(replay(bags.recording(frames)), truth, within=0.2)
 
 
+@pytest.mark.parametrize("mounts", ["/tf_static", "/tf", None])
+def test_a_bag_with_no_odometry_is_followed_by_its_scans_and_says_so(mounts, drive, replay, caplog):
+    frames, truth = drive()
+    records = [
+        (mounts if topic == "/tf_static" else topic, received, message)
+        for topic, received, message in bags.recording(frames, odometry_on=())
+    ]
+    assert_follows(replay([record for record in records if record[0]]), truth)
+    assert "taken from its scans alone" in caplog.text
+
+
+def test_two_publishers_of_odometry_leave_the_pose_right_and_are_named(drive, replay, caplog):
+    frames, truth = drive()
+    records = bags.recording(frames, odometry_on=["tf"])
+    for number, frame in enumerate(frames):
+        rival = frame.odometry.compose(Pose(number / 20))
+        records.append(
+            ("/tf", frame.nanoseconds + 1, bags.tf(frame.nanoseconds, "odom", "base_link", rival))
+        )
+    assert_follows(replay(sorted(records, key=lambda record: record[1])), truth)
+    assert "two nodes" in caplog.text
+
+
 def stamped_earlier(frames):
     """Records whose stamps are 10 s behind the times at which they were received."""
     earlier = [replace(frame, nanoseconds=frame.nanoseconds - 10 * SECOND) for frame in frames]

@@ -70,7 +70,8 @@ def laser_scan(stamp, scan, frame="laser"):
     last = scan.angle_min + scan.angle_increment * (len(ranges) - 1)
     angles = scan.angle_min, last, scan.angle_increment
     reach = scan.range_min, scan.range_max
-    fields = header(stamp, frame), *angles, 0.0, 0.0, *reach, ranges, np.zeros(0, np.float32)
+    times = scan.time_increment, scan.scan_time
+    fields = header(stamp, frame), *angles, *times, *reach, ranges, np.zeros(0, np.float32)
     return message("sensor_msgs/LaserScan", *fields)
 
 
