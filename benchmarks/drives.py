@@ -1,4 +1,4 @@
-"""Real drives, the five tasks that are set on them, and their scores."""
+"""Real drives, the seven tasks that are set on them, and their scores."""
 
 from __future__ import annotations
 
@@ -6,18 +6,20 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hpomdp_localizer import Scan
+from hpomdp_localizer import Pose, Scan
+from hpomdp_localizer.robot.frame import Frame
 
 FOUND_M, FOUND_RAD = 0.5, np.radians(15)
 HOLD_M = 5.0  # a find counts once it has held over this much driving
 GIVE_UP_M = 25.0  # what a trial that never finds the robot costs
 WRONG_M = 1.0
 GRACE_M = 1.0  # driving allowed for noticing a kidnap
-TASKS = ("track", "wake", "kidnap", "crowd", "sparse")
+TASKS = ("track", "wake", "kidnap", "crowd", "sparse", "stand", "misled")
+CLICK = (0.2, 0.2, np.radians(5))  # how far a pose given by hand is off
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,10 @@ class Drive:
     def scan(self, ranges: np.ndarray) -> Scan:
         return Scan(ranges, self.angle_min, self.angle_increment, 0.05, self.range_max)
 
+    def frames(self) -> Iterator[Frame]:
+        for odom, ranges in zip(self.odom.tolist(), self.ranges, strict=True):
+            yield Frame(0, Pose(*odom), (self.scan(ranges),))
+
     def driven(self) -> np.ndarray:
         steps = np.hypot(*np.diff(self.reference[:, :2], axis=0).T)
         return np.concatenate([[0.0], np.cumsum(steps)])
@@ -44,6 +50,12 @@ class Drive:
     def stretch(self, start: int, metres: float) -> Drive:
         driven = self.driven()
         return self.rows(slice(start, np.searchsorted(driven, driven[start] + metres) + 1))
+
+
+class Trial(NamedTuple):
+    drive: Drive  # the stretch that is scored
+    hint: tuple[float, ...] | None = None  # the initial pose
+    lead_in: Drive | None = None
 
 
 def load(folder: Path) -> Drive:
@@ -96,25 +108,30 @@ def sparse(drive: Drive) -> Drive:
     )
 
 
-def trials(log: Drive, task: str, count: int, seed: int) -> Iterator[tuple[Drive | None, Drive]]:
-    """(lead-in from a known pose or None, the stretch that is scored)."""
+def trials(log: Drive, task: str, count: int, seed: int) -> Iterator[Trial]:
+    if task == "track":
+        yield Trial(log, tuple(log.reference[0]))
+        return
     driven = log.driven()
-    marks = np.linspace(0, driven[-1] - GIVE_UP_M - HOLD_M - 3, count)
+    marks = np.linspace(0, max(driven[-1] - GIVE_UP_M - HOLD_M - 3, driven[-1] / 2), count)
     rng = np.random.default_rng(seed)
     if seed:
         marks = rng.uniform(0, marks[-1], count)
-    starts = np.searchsorted(driven, marks) | 1  # odd scans are not in the map
-    for start in starts:
+    for start in np.searchsorted(driven, marks) | 1:  # odd scans are not in the map
         drive = log.stretch(start, GIVE_UP_M + HOLD_M)
-        if task == "kidnap":
+        if task in ("kidnap", "misled"):
             apart = np.hypot(*(log.reference[:, :2] - drive.reference[0, :2]).T)
-            far = np.flatnonzero((apart > 10 + HOLD_M + 2) & (driven < driven[-1] - HOLD_M))
-            lead_in = log.stretch(rng.choice(far), HOLD_M)
-            yield lead_in, replace(drive, odom=rebased(drive.odom, lead_in.odom[-1]))
+            apart[driven >= driven[-1] - HOLD_M] = 0
+            far = rng.choice(np.flatnonzero(apart > min(10 + HOLD_M + 2, 0.9 * apart.max())))
+            lead_in = log.stretch(far, HOLD_M) if task == "kidnap" else None
+            odom = rebased(drive.odom, lead_in.odom[-1]) if lead_in else drive.odom
+            yield Trial(replace(drive, odom=odom), tuple(log.reference[far]), lead_in)
+        elif task == "stand":
+            yield Trial(drive.rows([0] * 10), tuple(rng.normal(drive.reference[0], CLICK)))
         elif task == "crowd":
-            yield None, crowded(drive, rng)
+            yield Trial(crowded(drive, rng))
         else:
-            yield None, sparse(drive) if task == "sparse" else drive
+            yield Trial(sparse(drive) if task == "sparse" else drive)
 
 
 def follow(localizer: Any, drive: Drive) -> dict[str, np.ndarray]:
@@ -148,20 +165,20 @@ def run_task(
     localizer: Any, log: Drive, task: str, seed: int = 0, count: int = 20, floor: str = "ground"
 ) -> dict[str, np.ndarray]:
     """What `follow` gives for all of a task's trials, joined, and each one's metres to find."""
-    if task == "track":
-        localizer.reset(tuple(log.reference[0]), floor=floor)
-        return follow(localizer, log)
     runs = []
-    for lead_in, drive in trials(log, task, count, seed):
-        localizer.reset(None if lead_in is None else tuple(lead_in.reference[0]), floor=floor)
+    for drive, hint, lead_in in trials(log, task, count, seed):
+        localizer.reset(hint, floor=hint and floor)
         if lead_in is not None:
             follow(localizer, lead_in)
-        run = follow(localizer, drive)
+        run, driven = follow(localizer, drive), drive.driven()
         run["near"] &= run["floor"] == floor
         run["metres"][run["floor"] != floor] = np.inf
         if lead_in is not None:
-            run["metres"][drive.driven() < GRACE_M] = 0.0
-        runs.append(run | {"to_find": np.array([metres_to_find(drive, run["near"])])})
+            run["metres"][driven < GRACE_M] = 0.0
+        if task != "track":
+            run["to_find"] = np.array([metres_to_find(drive, run["near"])])
+            run["to_be_sure"] = np.array([driven[run["near"] & run["sure"]].min(initial=GIVE_UP_M)])
+        runs.append(run)
     return {key: np.concatenate([run[key] for run in runs]) for key in runs[0]}
 
 
@@ -169,11 +186,12 @@ def figures(run: dict[str, np.ndarray]) -> dict[str, float]:
     """The scores of one task in one building."""
     if "to_find" in run:
         first = {"found %": 100 * np.mean(run["to_find"] < GIVE_UP_M), "m": run["to_find"].mean()}
+        first["m until sure"] = run["to_be_sure"].mean()
     else:
         unseen = run["metres"][1::2]  # the map was drawn from the even scans
         first = {"median cm": 100 * np.median(unseen), "lost %": 100 * np.mean(~run["near"])}
     return first | {
-        "sure %": 100 * run["sure"].mean(),
+        "usable %": 100 * np.mean(run["sure"] & run["near"]),
         "sure and wrong %": 100 * np.mean(run["sure"] & ~(run["metres"] < WRONG_M)),
         "CPU ms": 1e3 * run["cpu"].mean(),
     }

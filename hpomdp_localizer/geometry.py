@@ -63,12 +63,14 @@ def checked_pose(values: Sequence[float], what: str) -> Pose:
     return Pose(x, y, yaw)
 
 
-def checked_covariance(values: ArrayLike) -> Floats:
-    """A user's (3, 3) covariance of x, y and yaw."""
+def checked_covariance(values: ArrayLike, heading_optional: bool = False) -> Floats:
+    """A user's (3, 3) covariance of x, y and yaw. The yaw's variance may be optional: infinite."""
     try:
-        covariance = np.asarray(values, float)
+        covariance = np.array(values, float)
     except (TypeError, ValueError) as error:
         raise HpomdpError("a pose's covariance must be 3 x 3 numbers") from error
+    if heading_optional and covariance.shape == (3, 3):
+        covariance[2, 2] = np.minimum(covariance[2, 2], _HUGE)
     sound = covariance.shape == (3, 3) and np.isfinite(covariance).all()
     if not sound or (np.diag(covariance) < 0).any():
         raise HpomdpError("a pose's covariance must be 3 x 3, finite, and not negative")

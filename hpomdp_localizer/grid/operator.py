@@ -1,4 +1,4 @@
-"""The operator of grid leaves: what the filter, the smoother and EM see of a map.
+"""The operator of grid leaves: what the filter, the smoother and Viterbi see of a map.
 
 It is exact but for three savings and one caution, all of which `exact` turns off:
 
@@ -71,9 +71,11 @@ class GridOperator:
         self.start = GridBelief(np.empty(0, np.int32), np.empty(0), self._shares)  # anywhere
 
     def starting_at(self, start: GridBelief) -> GridOperator:
-        """The same operator with another start distribution."""
+        """The same operator with another start. A robot that is carried off lands in its spread."""
         operator = copy.copy(self)
         operator.start = start
+        if start.spread is not None and not len(start.leaves):
+            operator._shares = start.spread
         return operator
 
     def push(
@@ -89,7 +91,7 @@ class GridOperator:
         return Block(steps, before, beliefs, log_evidence, trails)
 
     def pull(
-        self, after: _Message | None, block: Block, counts: GridCounts | None = None
+        self, after: _Message | None, block: Block, counts: None = None
     ) -> tuple[list[GridBelief], _Message]:
         last = block.beliefs[-1]
         message = after or _Message(np.ones(len(last.leaves)), np.ones_like(self._shares))
@@ -105,8 +107,6 @@ class GridOperator:
             message = _Message(message.leaves * live / total, message.spread / total)
             message = self._pull_one(message, block, number, best=False)
         posteriors.reverse()
-        if counts is not None:
-            counts.add(block, posteriors)
         return posteriors, message
 
     def trace(self, last: int | None, block: Block) -> tuple[Ints, int]:
@@ -122,9 +122,6 @@ class GridOperator:
             reach = self._pull_one(here, block, number, best=True).leaves
             leaf = _likeliest(belief, belief.probabilities * reach)
         return path, leaf
-
-    def no_counts(self) -> GridCounts:
-        return GridCounts(self.model)
 
     def _observe(self, belief: GridBelief, step: Step, best: bool) -> _Outcome:
         """A step with evidence that tells the leaves of a place apart."""

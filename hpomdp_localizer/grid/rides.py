@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.grid.lattice import HEADING_STEP, HEADINGS, Lattice
+from hpomdp_localizer.grid.least_squares import Triple
 from hpomdp_localizer.maps.building import Building, Link
 
 # A robot that waits in a lift may end at any of its stops. At other times:
@@ -33,21 +34,48 @@ def default_rides(link: Link) -> Floats:
     return np.where(np.eye(stops, dtype=bool), 1 - ride, ride / max(stops - 1, 1))
 
 
+def _if_driving(link: Link) -> float:
+    return UNSEEN_RIDE if link.kind == "lift" else 1.0
+
+
+class Trip(NamedTuple):
+    """A ride from one stop to another."""
+
+    floor: int  # where it ends
+    motion: Pose  # the first floor's grid frame, as seen from that of the second
+    probability: float
+
+
+class _Stop(NamedTuple):
+    link: Link
+    centre: tuple[float, float]  # in its floor's grid frame
+    trips: list[Trip]  # for a robot that waits there
+
+
 class Rides:
-    """Arcs from each cell of a stop to the matching cell of every other stop of its link."""
+    """The trips from each stop of each link, for a pose and as arcs between cells."""
 
     def __init__(self, building: Building, lattice: Lattice, tables: Sequence[Floats]):
+        self._origins = [floor.map.origin for floor in building.floors]
+        self._stops: list[list[_Stop]] = [[] for _ in building.floors]
+        self.widest_cabin = 2 * max((link.radius for link in building.links), default=0.0)
         columns = [np.empty((0, 5))]
         for link, table in zip(building.links, tables, strict=True):
-            frames = [building.floors[floor].map.origin.to(pose) for floor, pose in link.stops]
-            for start, end in permutations(range(len(frames)), 2):
-                sources = lattice.near(link.stops[start].floor, *frames[start][:2], link.radius)
-                ride: Pose = frames[end].compose(frames[start].inverse())
-                targets = lattice.at(link.stops[end].floor, ride.apply(lattice.centres(sources)))
-                driving = table[start, end] * (UNSEEN_RIDE if link.kind == "lift" else 1.0)
-                turn = round(ride.yaw / HEADING_STEP)
-                values = sources, targets, turn, driving, table[start, end]
-                columns.append(np.column_stack(np.broadcast_arrays(*values))[targets >= 0])
+            frames = [self._origins[floor].to(pose) for floor, pose in link.stops]
+            for start, (floor, _) in enumerate(link.stops):
+                back = frames[start].inverse()
+                trips = [
+                    Trip(stop.floor, frames[end].compose(back), float(table[start, end]))
+                    for end, stop in enumerate(link.stops)
+                    if end != start
+                ]
+                self._stops[floor].append(_Stop(link, frames[start][:2], trips))
+                sources = lattice.near(floor, *frames[start][:2], link.radius)
+                for end, motion, waiting in trips:
+                    targets = lattice.at(end, motion.apply(lattice.centres(sources)))
+                    turn = round(motion.yaw / HEADING_STEP)
+                    values = sources, targets, turn, waiting * _if_driving(link), waiting
+                    columns.append(np.column_stack(np.broadcast_arrays(*values))[targets >= 0])
         arcs = np.concatenate(columns)
         arcs = arcs[np.argsort(arcs[:, 0], kind="stable")]
         self._sources, self._targets, self._turns = arcs[:, :3].T.astype(np.int32)
@@ -59,11 +87,26 @@ class Rides:
         """Whether any of `leaves` is in a lift or on stairs."""
         return bool(len(self._sources)) and bool(self._on_a_link[leaves // HEADINGS].any())
 
-    def chance(self, cell: int, waited: bool) -> float:
-        """The probability that a step takes a robot in `cell` to another floor."""
-        if cell < 0 or not self._on_a_link[cell]:
-            return 0.0
-        return 1 - float(self.arcs(np.array([cell * HEADINGS]), waited).probabilities[0])
+    def trips(self, floor: int, pose: Triple, waited: bool) -> list[Trip]:
+        """Those that a robot at a pose of a floor's grid frame may make in one step."""
+        return [
+            trip if waited else trip._replace(probability=trip.probability * _if_driving(stop.link))
+            for stop in self._stops_at(floor, pose)
+            for trip in stop.trips
+        ]
+
+    def in_lift(self, floor: int, pose: Triple) -> bool:
+        """Whether a pose of a floor's grid frame is in a cabin."""
+        return any(stop.link.kind == "lift" for stop in self._stops_at(floor, pose))
+
+    def nearest(self, floor: int, pose: Triple, end: int) -> Pose:
+        """The motion of the nearest trip to the floor `end`. With none, the map frames coincide."""
+        stops = sorted(self._stops[floor], key=lambda stop: math.dist(stop.centre, pose[:2]))
+        motions = (trip.motion for stop in stops for trip in stop.trips if trip.floor == end)
+        return next(motions, self._origins[end].to(self._origins[floor]))
+
+    def _stops_at(self, floor: int, pose: Triple) -> list[_Stop]:
+        return [s for s in self._stops[floor] if math.dist(s.centre, pose[:2]) <= s.link.radius]
 
     def arcs(self, leaves: Ints, waited: bool) -> Arcs:
         """Every way on from `leaves`, staying put included."""

@@ -32,7 +32,7 @@ def start_near(
     covariance: Floats,
     trust: float,
 ) -> GridBelief:
-    """A Gaussian round a pose on each of some floors, with `1 - trust` of the probability `anywhere`.
+    """A Gaussian round a pose on each of some floors, and `anywhere` with `1 - trust`.
 
     `poses`, by the number of their floor, are in its grid frame. One that lies on no floor space
     says nothing.

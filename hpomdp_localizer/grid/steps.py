@@ -19,6 +19,12 @@ class Step(NamedTuple):
     cue: Floats | None = None  # (states,) a likelihood for each state of the hierarchy
     waited: bool = False  # it has been standing, as it does while a lift takes it elsewhere
     carried: float = 0.0  # the odds that it has been carried off, if they are worth a sweep
+    floor_known: bool = False  # the lift has named the floor, and the robot is still in its cabin
+
+    @property
+    def may_ride(self) -> bool:
+        """Whether a robot in a lift or on stairs may have changed floors."""
+        return (self.waited or self.motion is not None) and not self.floor_known
 
 
 class GridBelief(NamedTuple):

@@ -73,7 +73,7 @@ class Transitions:
         return scale * expected
 
     def _may_ride(self, leaves: Ints, step: Step) -> bool:
-        return (step.waited or step.motion is not None) and self.rides.possible(leaves)
+        return step.may_ride and self.rides.possible(leaves)
 
     def _shift(
         self,

@@ -15,6 +15,7 @@ from hpomdp_localizer.maps.occupancy import OccupancyMap
 from hpomdp_localizer.maps.turned import pose_without_yaw, squared, without_yaw
 
 MAX_AREA = 250_000  # square metres of free space, over all floors
+CABIN_DEPTH = 3.0  # metres by which a stop may lie off the floor, behind doors that were shut
 MAX_PLACES = 32_767  # on one floor, so that labels fit int16
 
 
@@ -50,6 +51,15 @@ class Floor:
         pixel = self.map.pixel_at(x, y)
         label = -1 if pixel is None else self.labels[pixel]
         return None if label < 0 else self.places[label]
+
+    def reaches(self, x: float, y: float, metres: float) -> bool:
+        """Whether any place comes within so many metres of a point of the map frame, each way."""
+        reach = metres / self.map.resolution
+        columns, rows = (
+            slice(int(max(at - reach, 0)), int(max(at + reach + 1, 0)))
+            for at in self.map.to_pixels(np.array([x, y]))
+        )
+        return bool((self.labels[rows, columns] >= 0).any())
 
     def without_yaw(self) -> Floor:
         """The floor with the yaw of its map's origin ignored. Doorways keep to their pixels."""

@@ -10,12 +10,14 @@ import numpy as np
 from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.geometry import Pose, wrap
 from hpomdp_localizer.grid.lattice import cell_under
-from hpomdp_localizer.grid.least_squares import Triple
+from hpomdp_localizer.grid.least_squares import Triple, compose, turned
+from hpomdp_localizer.grid.matching import compare, log_density
 from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.grid.modes import ARC, RADIUS, Mode
 from hpomdp_localizer.grid.verifying import agreement
 from hpomdp_localizer.grid.view import Rays, View
 from hpomdp_localizer.robot import integrity
+from hpomdp_localizer.robot.integrity import RATES
 from hpomdp_localizer.robot.odometry import Displacement
 from hpomdp_localizer.robot.tracking import Track, correct, predict
 
@@ -30,7 +32,7 @@ class Candidate(NamedTuple):
     track: Track
     states: Floats  # the probabilities of the states of `integrity`
     pose: Triple  # the track's, sharpened
-    share: float = 1.0  # of the belief of the search that it leads
+    share: float = 1.0  # of the belief of the search that it leads, or among floors
     ridge: Floats | None = None  # what the rest of that belief's place adds to its covariance
 
     @classmethod
@@ -52,22 +54,45 @@ class Candidate(NamedTuple):
 
     def moved(self, displacement: Displacement) -> Candidate:
         """Kalman's prediction."""
-        floor, *gaussian = self.track
-        track = Track(floor, *predict(*gaussian, *displacement[:2]))
+        (floor, pose, covariance, unchecked), (change, noise, _) = self.track, displacement
+        track = Track(floor, *predict(pose, covariance, unchecked, change, noise))
         return Candidate(track, self.states, track.pose, self.share, self.ridge)
 
     def fitted(self, model: GridModel, rays: Rays, thorough: bool = False) -> Candidate:
         """Kalman's correction; see `tracking.correct`."""
-        floor, *gaussian = self.track
-        *gaussian, pose = correct(
-            *gaussian, rays, self._noise(model), model.lookup, floor, thorough
+        floor, pose, covariance, unchecked = self.track
+        pose, covariance, unchecked, sharper = correct(
+            pose, covariance, unchecked, rays, self._noise(model), model.lookup, floor, thorough
         )
-        return Candidate(Track(floor, *gaussian), self.states, pose, self.share, self.ridge)
+        track = Track(floor, pose, covariance, unchecked)
+        return Candidate(track, self.states, sharper, self.share, self.ridge)
+
+    def checked(self, model: GridModel, view: View | None) -> Candidate:
+        """With its integrity weighed by a view."""
+        if view is None:
+            return self
+        counts, rays = self.evidence(model, view), view.weight * len(view.rays)
+        states = integrity.weigh(self.states, counts, rays, RATES.switching, RATES.emissions)
+        return self.with_states(states)
 
     def evidence(self, model: GridModel, view: View) -> Floats:
-        """How many independent rays of each of `verifying.KINDS` the view has, from this pose."""
-        floor, pose, *_ = self.track
-        return agreement(*view, self._noise(model), model.lattice, model.lookup, floor, pose)
+        """How a view from its pose agrees with the map; see `verifying.agreement`."""
+        ground = model.lattice, model.lookup, self.track.floor
+        return agreement(*view, self._noise(model), *ground, self.pose)
+
+    def log_likelihood(self, model: GridModel, view: View) -> float:
+        """log p(view | its pose)."""
+        compared = compare(view.rays, model.lattice, model.lookup, self.track.floor, self.pose)
+        clutter = model.clutter.item(self._state(model))
+        return view.weight * log_density(view.rays, *compared, self._noise(model), clutter)
+
+    def on_floor(self, floor: int, motion: Pose) -> Candidate:
+        """After a ride, whose rigid `motion` leads from its floor's grid frame to the other's."""
+        _, pose, covariance, unchecked = self.track
+        swung = compose((0.0, 0.0, motion.yaw), unchecked)
+        unchecked = swung[0], swung[1], unchecked[2]
+        track = Track(floor, compose(motion[:], pose), turned(covariance, motion.yaw), unchecked)
+        return Candidate(track, self.states, compose(motion[:], self.pose), self.share)
 
     def with_states(self, states: Floats) -> Candidate:
         """The same pose, with another integrity."""
@@ -81,12 +106,19 @@ class Candidate(NamedTuple):
         """Its pose in the map frame of its floor."""
         return model.building.floors[self.track.floor].map.origin.compose(Pose(*self.pose))
 
+    def place(self, model: GridModel) -> str:
+        """The path of the place that it is in, or nearest to."""
+        return model.place_near(self.track.floor, self.in_map_frame(model))
+
     def is_near(self, other: Candidate) -> bool:
         """Whether the two would be one mode of a belief."""
         turned = abs(wrap(self.pose[2] - other.pose[2]))
         apart = math.dist(self.pose[:2], other.pose[:2])
         return self.track.floor == other.track.floor and apart < RADIUS and turned < ARC
 
-    def _noise(self, model: GridModel) -> float:
+    def _state(self, model: GridModel) -> int:
         cell = self.cell(model)
-        return model.range_noise.item(model.lattice.places.item(cell) if cell >= 0 else 0)
+        return model.lattice.places.item(cell) if cell >= 0 else 0
+
+    def _noise(self, model: GridModel) -> float:
+        return model.range_noise.item(self._state(model))

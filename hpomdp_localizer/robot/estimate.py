@@ -12,6 +12,7 @@ Status = Literal[
     "coasting",
     "searching",
     "ambiguous",
+    "ambiguous_floor",
     "bad_odometry",
     "frozen_lidar",
     "reversed_mount",

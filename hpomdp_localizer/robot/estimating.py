@@ -1,4 +1,4 @@
-"""The step function, from a tick to an estimate, for the node, replay, the smoother and the learner.
+"""The one step function, from a tick to an estimate, of the node, replay, smoother and learner.
 
 Two candidates can stand for the robot. The *held* one was given or has been confirmed, and is
 followed by a Kalman filter wherever it goes. The *leader* is the likeliest mode of a search, which
@@ -14,27 +14,22 @@ from typing import NamedTuple
 import numpy as np
 
 from hpomdp_localizer.arrays import Floats
-from hpomdp_localizer.grid.lattice import HEADINGS
-from hpomdp_localizer.grid.least_squares import Triple, deviation, turned
-from hpomdp_localizer.grid.modes import leading_modes
+from hpomdp_localizer.grid.least_squares import Triple, compose, deviation, turned
 from hpomdp_localizer.grid.operator import CARRIED_OFF, GridOperator
-from hpomdp_localizer.grid.starts import start_near
+from hpomdp_localizer.grid.starts import start_near, start_on
 from hpomdp_localizer.grid.steps import GridBelief, Step
-from hpomdp_localizer.grid.view import View
-from hpomdp_localizer.robot import integrity
+from hpomdp_localizer.robot import floors, integrity
 from hpomdp_localizer.robot.candidate import Candidate
 from hpomdp_localizer.robot.estimate import Estimate, Status
+from hpomdp_localizer.robot.global_localization import GlobalSearch
 from hpomdp_localizer.robot.integrity import ASTRAY, LOOK_ALIKE, RATES, STILL_SURE, SURE
-from hpomdp_localizer.robot.novelty import whole_view
-from hpomdp_localizer.robot.tracking import Track
+from hpomdp_localizer.robot.pose_cue import Fix
+from hpomdp_localizer.robot.tracking import MAP_ERROR, Track
 from hpomdp_localizer.robot.update_policy import Tick
 
 MAX_DEVIATION = 1.5  # metres: by default, the most with which a robot stays localized
 SETTLED = 1e5  # the odds from which a held pose needs no search for rivals
-RESEED = 1e-3  # times the odds against its leader: those at which a search weighs all leaves again
-RESEED_WAY = 1.0  # metres or radians between two such sweeps
 COASTING = 2.0  # metres of driving that the map has not checked
-MAP_ERROR = np.diag([0.02, 0.02, 0.005]) ** 2  # which no fit can undercut
 _RIGHT_WITHIN = 0.5  # metres, for the confidence
 _FATAL: tuple[Status, ...] = ("frozen_lidar", "reversed_mount")
 
@@ -43,8 +38,9 @@ class Verdict(NamedTuple):
     """The likeliest candidate after a step, and what is thought of it."""
 
     candidate: Candidate
-    odds: float  # that it is right, with the other candidate taken into account
+    odds: float  # that it is right, with the other candidates taken into account
     trusted: bool
+    floors_tied: bool = False  # another floor's rival alone would keep it from being trusted
 
 
 class Estimator:
@@ -52,61 +48,72 @@ class Estimator:
 
     def __init__(self, operator: GridOperator, max_deviation: float = MAX_DEVIATION):
         self._operator, self._model, self._max_deviation = operator, operator.model, max_deviation
-        self._search: GridBelief | None = operator.start
-        self._held: Candidate | None = None
-        self._leader: Candidate | None = None
+        self._anywhere, self._rides = operator.start, operator.transitions.rides
+        self._held: list[Candidate] = []  # one for each floor that it may be on; see `floors`
         self._hinted = False  # a hint awaits its first view
         self._cues: Floats | None = None  # the product of those since a pose was held, by state
-        self._unswept = 0.0
-        self.verdict = Verdict(self._lead(operator.start, RATES.found), 0.0, False)
+        self._against = CARRIED_OFF  # the odds, by the pose cues, that the held pose is wrong
+        self.given_floor: int | None = None  # what the lift said, until another ride
+        self._in_cabin: Triple | None = None  # the way since then, while it cannot have left
+        self.start_from(operator.start)
 
     def start_from(self, belief: GridBelief) -> None:
         """Before any tick: search from `belief`, and not from anywhere."""
-        self._search = belief
-        self.verdict = Verdict(self._lead(belief, RATES.found), 0.0, False)
+        self._search: GlobalSearch | None = GlobalSearch(self._operator, belief)
+        self.verdict = Verdict(self._search.leader, 0.0, False)
 
     def start_at(self, poses: Mapping[int, Triple], covariance: Floats, trust: float) -> None:
         """Before any tick: the robot is at one of `poses`, by floor, with probability `trust`."""
-        belief = start_near(self._model, self._operator.start, poses, covariance, trust)
-        self.start_from(belief)
-        floors = np.unique(self._model.lattice.sites[belief.leaves // HEADINGS, 0]).tolist()
-        if trust < 1 or not floors:
-            return
-        self._hinted, self._leader = True, self.verdict.candidate.with_states(RATES.hinted)
-        if len(floors) == 1 and deviation(covariance) <= self._max_deviation:
-            track = Track(floors[0], poses[floors[0]], covariance + MAP_ERROR)
-            self._held = Candidate(track, RATES.hinted, track.pose)
-            self._search, self._leader = self._operator.start, None
-            self.verdict = Verdict(self._held, self._held.odds, False)
+        model, anywhere = self._model, self._anywhere
+        poses = {
+            floor: pose
+            for floor, pose in poses.items()
+            if len(start_near(model, anywhere, {floor: pose}, covariance, 1.0).leaves)
+            or self._rides.in_lift(floor, pose)
+        }
+        self._hinted = trust == 1 and bool(poses)
+        if self._hinted and deviation(covariance) <= self._max_deviation:
+            tracks = [Track(floor, pose, covariance + MAP_ERROR) for floor, pose in poses.items()]
+            self._held = [Candidate(t, RATES.hinted, t.pose, 1 / len(tracks)) for t in tracks]
+            self.verdict = Verdict(self._held[0], self._held[0].odds, False)
+        elif poses:
+            self.start_from(start_near(model, anywhere, poses, covariance, trust))
+            if self._search and self._hinted:
+                self._search.trust_as_hint()
+
+    @property
+    def held(self) -> list[Candidate]:
+        """The held pose on each floor that it may be on, unless a search's leader is likelier."""
+        return self._held if self._held and self.verdict.candidate is self._held[0] else []
 
     @property
     def belief(self) -> GridBelief:
         """The search's, or the held pose laid on the lattice while that is the likelier."""
-        if self._search is not None and self.verdict.candidate is not self._held:
-            return self._search
-        return self._on_lattice(self.verdict.candidate)
+        return self._search.belief if self._search and not self.held else self._on_lattice()
 
     @property
     def wants_view(self) -> bool:
-        """Whether most of the search's belief has yet to meet a view, as after persistent cues."""
-        spread = None if self._search is None else self._search.spread
-        return spread is not None and spread.sum() > 0.5
+        """Whether a hint, or most of the search's belief, has yet to meet a view."""
+        spread = self._search.belief.spread if self._search else None
+        return self._hinted or (spread is not None and spread.sum() > 0.5)
 
     def step(self, tick: Tick) -> Estimate:
         """Take a tick. Only one that completes a step changes anything."""
-        step = tick.step
-        if step is None:
+        if tick.step is None:
             return self.estimate(self.verdict, tick)
+        if tick.floor is not None:
+            self._take_floor(tick.floor)
+        if tick.fix is not None:
+            self._take_fix(tick.fix)
+        step = self._allow_for_lifts(tick.step, tick)
         if self._held and step.cue is not None:
-            step = self._take_cue(self._held, step)
-        if self._held and self.is_cut_loose(self._held, step):
-            self._release(self._held, self._on_lattice(self._held))
+            step = self._take_cue(step)
+        if self._held and self._is_lost(self._held[0], step):
+            self._release(self._on_lattice())
         if self._held:
-            self._held = self.follow(self._held, tick)
-            if self._search is None and self._held.odds < SETTLED:
-                self._search = self._operator.start
-        if self._search is not None:
-            self._advance_search(self._search, step, tick)
+            self._follow_held(tick._replace(step=step))
+        if self._search:
+            self._search.advance(step, tick)
         self.verdict = self._decide(step)
         return self.estimate(self.verdict, tick)
 
@@ -115,21 +122,15 @@ class Estimator:
         assert tick.step
         fitted = candidate.moved(tick.displacement).fitted(self._model, tick.rays, thorough=True)
         states = integrity.doubted(candidate.states, ASTRAY, tick.step.carried)
-        return self._weigh(fitted, states, tick.step.view)
+        return fitted.with_states(states).checked(self._model, tick.step.view)
 
     def is_cut_loose(self, candidate: Candidate, step: Step) -> bool:
-        """Whether one Gaussian can no longer stand for the robot, so that the lattice must."""
-        rides = self._operator.transitions.rides
-        return (
-            step.carried > 1
-            or deviation(candidate.track.covariance) > self._max_deviation
-            or (step.readings is not None and step.view is None and step.motion is not None)
-            or rides.chance(candidate.cell(self._model), step.waited) > 1 / SURE
-        )
+        """Whether one Gaussian can no longer stand for the robot."""
+        return self._is_lost(candidate, step) or self._may_ride(candidate, step)
 
     def estimate(self, verdict: Verdict, tick: Tick) -> Estimate:
         """What the robot is told at `tick`, if `verdict` is that of the last step up to there."""
-        (candidate, odds, trusted), model = verdict, self._model
+        (candidate, odds, trusted, floors_tied), model = verdict, self._model
         if tick.step is None:
             candidate = candidate.moved(tick.displacement).fitted(model, tick.rays)
         floor, pose = model.building.floors[candidate.track.floor], candidate.in_map_frame(model)
@@ -146,89 +147,153 @@ class Estimator:
             model.place_near(candidate.track.floor, pose),
             0.0 if tick.fault in _FATAL else confidence,
             localized,
-            status or _status(candidate, localized, len(tick.rays) > 0),
+            status or _status(candidate, localized, floors_tied, len(tick.rays) > 0),
         )
 
-    def _take_cue(self, held: Candidate, step: Step) -> Step:
-        """Cues leave a held pose alone, until together they make it likelier that it was carried."""
+    def _is_lost(self, candidate: Candidate, step: Step) -> bool:
+        return (
+            step.carried > 1
+            or deviation(candidate.track.covariance) > self._max_deviation
+            or (step.readings is not None and step.view is None and step.motion is not None)
+        )
+
+    def _may_ride(self, candidate: Candidate, step: Step) -> bool:
+        if not step.may_ride:
+            return False
+        trips = self._rides.trips(candidate.track.floor, candidate.pose, step.waited)
+        return sum(trip.probability for trip in trips) > 1 / SURE
+
+    def _allow_for_lifts(self, step: Step, tick: Tick) -> Step:
+        """In a cabin, doors and passengers change the view, and the lift's word bars a ride."""
+        if not self._model.building.links:
+            return step
+        best = self.verdict.candidate
+        in_lift = self._rides.in_lift(best.track.floor, best.pose)
+        if self._in_cabin is not None:
+            way = compose(self._in_cabin, tick.displacement.pose)
+            left = not in_lift if self.held else math.hypot(*way[:2]) > self._rides.widest_cabin
+            self._in_cabin = None if left else way
+        carried = min(step.carried, CARRIED_OFF) if in_lift and self.held else step.carried
+        step = step._replace(carried=carried, floor_known=self._in_cabin is not None)
+        if self.given_floor is not None and self._may_ride(best, step):
+            self.given_floor = None
+            self._expect(self._anywhere)
+        return step
+
+    def _follow_held(self, tick: Tick) -> None:
+        assert tick.step
+        step, held = tick.step, self._held
+        if any(self._may_ride(candidate, step) for candidate in held):
+            held = floors.after_ride(self._rides, held, step.waited)
+        held = [self.follow(candidate, tick) for candidate in held]
+        self._held = (
+            floors.after_view(self._model, held, step.view) if held[1:] and step.view else held
+        )
+        if self._search is None and integrity.odds(self._held[0].states) < SETTLED:
+            self._search = GlobalSearch(self._operator, self._operator.start)
+
+    def _take_floor(self, floor: int) -> None:
+        """The held pose moves to that floor. After a ride that was missed, it is only a hint."""
+        self.given_floor, self._in_cabin = floor, (0.0, 0.0, 0.0)
+        name = self._model.building.floors[floor].name
+        self._expect(start_on(self._model, self._anywhere, name, 1 - floors.LEAST_SHARE))
+        best, there = self.verdict.candidate, [c for c in self._held if c.track.floor == floor]
+        if not there and (self._held or self.verdict.trusted):
+            there = [best.on_floor(floor, self._rides.nearest(best.track.floor, best.pose, floor))]
+            if not self._rides.in_lift(best.track.floor, best.pose):
+                there, self._hinted = [there[0].with_states(RATES.hinted)], True
+        self._held = [candidate._replace(share=1.0, ridge=None) for candidate in there]
+        if self._held:
+            self._search, self.verdict = None, self.verdict._replace(candidate=self._held[0])
+        elif self._search:
+            self._search.keep_to(floor)
+
+    def _expect(self, anywhere: GridBelief) -> None:
+        """Say where a robot that is lost may be."""
+        self._operator = self._operator.starting_at(anywhere)
+        if self._search:
+            self._search.operator = self._operator
+
+    def _take_fix(self, fix: Fix) -> None:
+        """Pose cues correct a held pose, until together they make it likelier that it is wrong."""
+        if self._held:
+            ratios = [fix.ratio(candidate.track) for candidate in self._held]
+            ratio = float(np.dot(ratios, [candidate.share for candidate in self._held]))
+            self._against = max(self._against / ratio, CARRIED_OFF)
+            self._held = [
+                Candidate(
+                    fix.corrected(c.track), integrity.supported(c.states, max(ratio, 1.0)), *c[2:]
+                )
+                for c in floors.weighed(self._held, ratios)
+            ]
+            if self._against > 1:
+                self._held, self._against = [], CARRIED_OFF
+                self.start_from(self._operator.start)
+        if self._search:
+            self._search.take_fix(fix)
+
+    def _take_cue(self, step: Step) -> Step:
+        """Place cues leave a held pose alone, until together they say that it was carried."""
         assert step.cue is not None and self._operator.start.spread is not None
+        index, model = self._model.hierarchy.index, self._model
+        self._held = floors.weighed(
+            self._held, [step.cue[index[c.place(model)]] for c in self._held]
+        )
         cues = step.cue if self._cues is None else self._cues * step.cue
-        place = self._model.place_near(held.track.floor, held.in_map_frame(self._model))
-        cues = cues / cues[self._model.hierarchy.index[place]]
+        cues = cues / cues[index[self._held[0].place(model)]]
         elsewhere = CARRIED_OFF * cues * self._operator.start.spread
         self._cues = np.maximum(cues, 1.0)
         if elsewhere.sum() < 1:
             return step
-        near, total = self._on_lattice(held), 1 + elsewhere.sum()
-        self._release(held, GridBelief(near.leaves, near.probabilities / total, elsewhere / total))
+        near, total = self._on_lattice(), 1 + elsewhere.sum()
+        spread = elsewhere if near.spread is None else elsewhere + near.spread
+        self._release(GridBelief(near.leaves, near.probabilities / total, spread / total))
         return step._replace(cue=None)
 
-    def _release(self, held: Candidate, belief: GridBelief) -> None:
-        self._search, self._leader, self._held, self._cues = belief, held, None, None
-
-    def _advance_search(self, belief: GridBelief, step: Step, tick: Tick) -> None:
-        last = self._leader
-        carried = step.carried if step.carried > CARRIED_OFF else 0.0
-        states = last.states if last else RATES.found
-        states = integrity.restarted(states, RATES.found, carried / (1 + carried))
-        self._unswept += math.hypot(*tick.displacement.pose)
-        if self._unswept >= RESEED_WAY and integrity.odds(states) < 1:
-            carried = max(carried, min(RESEED / integrity.odds(states), 1.0))
-        if carried or belief.spread is not None:
-            self._unswept = 0.0
-        view = step.view if belief.spread is None else whole_view(tick.rays)
-        pushed = self._operator.push(belief, [step._replace(view=view, carried=carried)])
-        self._search = pushed.beliefs[0]
-
-        leader = self._lead(pushed.beliefs[0], states).fitted(self._model, tick.rays)
-        is_new = last is None or not leader.is_near(last.moved(tick.displacement))
-        if is_new and not (self._hinted and not self._held and belief.spread is None):
-            states = integrity.inherited(states, RATES.found, RATES.retry.item())
-            if not self._held:
-                self.verdict = self.verdict._replace(trusted=False)
-        self._leader = self._weigh(leader, states, view if is_new else step.view)
+    def _release(self, belief: GridBelief) -> None:
+        self._search = GlobalSearch(self._operator, belief, self._held[0])
+        self._held, self._cues = [], None
 
     def _decide(self, step: Step) -> Verdict:
-        held, leader = self._held, self._leader
-        trusted = self.verdict.trusted or (self._hinted and step.view is not None)
+        """Choose between the held pose and the leader, and drop whichever is beaten."""
+        held, search = self._held[0] if self._held else None, self._search
+        trusted = self.verdict.trusted and not (search and search.is_new and not held)
+        trusted = trusted or (self._hinted and step.view is not None)
         self._hinted = self._hinted and step.view is None
         if self._cues is not None and step.motion:
             self._cues **= 0.9  # so that false cues do not add up over a day
         rival = 0.0  # the odds of the lesser of two candidates that disagree
-        if held and leader:
-            own, other, agree = held.odds, leader.odds, held.is_near(leader)
+        if held and search:
+            own, other = integrity.odds(held.states), search.leader.odds
+            agree = any(candidate.is_near(search.leader) for candidate in self._held)
             rival = 0.0 if agree else min(own, other)
             if other > own:
                 trusted = trusted and agree
                 if agree or other > SURE * own or own < 1 / SURE:
-                    self._held = None
+                    self._held = []
                 held = None
             elif own > SETTLED * (1 + rival):
-                self._search = self._leader = None
-        best = held or leader
+                self._search = None
+        best = held or (search and search.leader)
         assert best
         odds = best.odds / (1 + rival)
-        if self._held is None and odds >= SURE:
+        if not self._held and odds >= SURE:
             states = integrity.doubted(best.states, LOOK_ALIKE, best.rival_odds)
-            best = self._held = Candidate(best.track, states, best.pose)
-        return Verdict(best, odds, odds >= (STILL_SURE if trusted else SURE) and not self._hinted)
+            best = Candidate(best.track, states, best.pose)
+            self._held = [best]
+        if odds >= (STILL_SURE if trusted else SURE) and not self._hinted:
+            return Verdict(best, odds, True)
+        floor_share = search.floor_share if search and not held else best.share
+        return Verdict(best, odds, False, 0 < floor_share < 1 - 1 / SURE)
 
-    def _lead(self, belief: GridBelief, states: Floats) -> Candidate:
-        return Candidate.of(self._model, leading_modes(belief, self._model.lattice, 1)[0], states)
-
-    def _weigh(self, candidate: Candidate, states: Floats, view: View | None) -> Candidate:
-        if view:
-            counts, rays = candidate.evidence(self._model, view), view.weight * len(view.rays)
-            states = integrity.weigh(states, counts, rays, RATES.switching, RATES.emissions)
-        return candidate.with_states(states)
-
-    def _on_lattice(self, candidate: Candidate) -> GridBelief:
-        floor, pose, covariance, _ = candidate.track
-        return start_near(self._model, self._operator.start, {floor: pose}, covariance, 1.0)
+    def _on_lattice(self) -> GridBelief:
+        return floors.on_lattice(self._model, self._held, self._anywhere)
 
 
-def _status(candidate: Candidate, localized: bool, has_view: bool) -> Status:
-    if not localized:
-        return "ambiguous" if integrity.odds(candidate.states) >= 1 else "searching"
-    observed = has_view and math.hypot(*candidate.track.unchecked[:2]) < COASTING
-    return "tracking" if observed else "coasting"
+def _status(candidate: Candidate, localized: bool, floors_tied: bool, has_view: bool) -> Status:
+    if localized:
+        observed = has_view and math.hypot(*candidate.track.unchecked[:2]) < COASTING
+        return "tracking" if observed else "coasting"
+    if integrity.odds(candidate.states) < 1:
+        return "searching"
+    return "ambiguous_floor" if floors_tied else "ambiguous"

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.geometry import Pose
+from hpomdp_localizer.robot.pose_cue import PoseCue
 from hpomdp_localizer.robot.scan import Scan
 
 SECOND = 10**9  # stamps are whole nanoseconds, which a float of seconds cannot hold
@@ -25,6 +26,8 @@ class Frame:
     action: str | None = None  # a named action that the robot has just finished
     cue: Mapping[str, float] | None = None  # likelihoods of named places or floors
     restarted: bool = False  # the odometry jumped since the last frame: that was no motion
+    floor: str | None = None  # what a lift says that the floor is
+    pose_cue: PoseCue | None = None
 
     @property
     def stamp(self) -> float:

@@ -52,7 +52,7 @@ def odds(states: Floats) -> float:
 def weigh(
     states: Floats, counts: Floats, rays: float, switching: Floats, emissions: Floats
 ) -> Floats:
-    """One step of the forward algorithm, on a view of `rays` independent rays with these `counts`."""
+    """One step of the forward algorithm, on `rays` independent rays with these `counts`."""
     after, total = np.empty(4), 0.0
     for state in range(4):
         partner, nats = state ^ 1, 0.0
@@ -75,6 +75,12 @@ def doubted(states: Floats, state: int, against: float) -> Floats:
     for at in range(4):
         after[at] = (states[at] + against * (at == state)) / (1 + against)
     return after
+
+
+def supported(states: Floats, ratio: float) -> Floats:
+    """After evidence that is `ratio` times as likely if the pose is right."""
+    after = states * (ratio, ratio, 1.0, 1.0)
+    return after / after.sum() + _LEAST
 
 
 @kernel(fastmath=True)

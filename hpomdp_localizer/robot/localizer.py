@@ -26,6 +26,7 @@ from hpomdp_localizer.robot.estimate import Estimate, Hypothesis
 from hpomdp_localizer.robot.estimating import MAX_DEVIATION, Estimator, Verdict
 from hpomdp_localizer.robot.frame import Frame
 from hpomdp_localizer.robot.odometry import Displacement, Odometer
+from hpomdp_localizer.robot.pose_cue import PoseCue
 from hpomdp_localizer.robot.rays import Scans, checked_rays, listed
 from hpomdp_localizer.robot.smoothing import compact, smoothed
 from hpomdp_localizer.robot.update_policy import IDLE, Tick, UpdatePolicy
@@ -60,6 +61,12 @@ class Localizer:
     def view(self) -> Rays:
         """The last scan, in the form in which `reset` takes it."""
         return self._policy.odometer.view
+
+    @property
+    def given_floor(self) -> str | None:
+        """What `set_floor` said, for as long as it holds."""
+        number = self._estimator.given_floor
+        return None if number is None else self.model.building.floors[number].name
 
     @property
     def hierarchy(self) -> Hierarchy:
@@ -116,6 +123,20 @@ class Localizer:
     def cue(self, likelihoods: Mapping[str, float]) -> None:
         """Take a hint, such as a tag seen: how likely it is in each named place or floor."""
         self._take(self._policy.cue(likelihoods))
+
+    def observe_pose(
+        self, pose: Sequence[float], covariance: ArrayLike, floor: str | None = None
+    ) -> None:
+        """Take a measurement of the pose at the last scan, such as a tag's, as evidence.
+
+        `covariance` is of x, y and yaw. For a position alone, make the yaw's variance infinite.
+        """
+        cue = PoseCue(checked_pose(pose, "a pose cue"), covariance, floor)
+        self._take(self._policy.pose_cue(cue))
+
+    def set_floor(self, floor: str) -> None:
+        """Take a lift's word for the floor. It holds until another ride."""
+        self._take(self._policy.floor(floor))
 
     def advance(self, frame: Frame) -> Estimate | None:
         """Take all that a frame holds. One with neither odometry nor scans gives no estimate."""
@@ -194,15 +215,14 @@ class Localizer:
         """The leading modes of the belief, likeliest first."""
         estimator, model, tick = self._estimator, self.model, self._tick
         since_step = tick._replace(step=None, displacement=Displacement()) if tick.step else tick
-        hypotheses = []
-        for mode in leading_modes(estimator.belief, model.lattice, count):
-            verdict = Verdict(
-                Candidate.of(model, mode, estimator.verdict.candidate.states), 0.0, False
-            )
-            hypotheses.append(
-                Hypothesis(*estimator.estimate(verdict, since_step)[:3], mode.probability)
-            )
-        return hypotheses
+        candidates = estimator.held[:count] or [
+            Candidate.of(model, mode, estimator.verdict.candidate.states)
+            for mode in leading_modes(estimator.belief, model.lattice, count)
+        ]
+        return [
+            Hypothesis(*estimator.estimate(Verdict(c, 0.0, False), since_step)[:3], c.share)
+            for c in candidates
+        ]
 
     def _start_at(
         self,
@@ -232,7 +252,9 @@ class Localizer:
         return {name: fingerprints[name].check(reading) for name, reading in readings.items()}
 
     def _take(self, tick: Tick) -> Estimate:
-        self._tick, estimate = tick, self._estimator.step(tick)
-        if tick.step and tick.step.cue is not None and self._estimator.wants_view:
+        estimate = self._estimator.step(tick)
+        if not tick.is_cue:
+            self._tick = tick
+        elif self._estimator.wants_view:
             self.refresh()
         return estimate

@@ -44,7 +44,7 @@ def whole_view(rays: Rays) -> View | None:
 
 @kernel(fastmath=True, error_model="numpy")
 def _resample(rays: Rays, pose: Triple, way: float, counted: Floats) -> tuple[Rays, float]:
-    """Draw rays systematically in proportion to their worth. Returns them, and the worth of each."""
+    """Draw rays systematically, in proportion to their worth. Returns them, and that of each."""
     cos, sin, count = math.cos(pose[2]) / PATCH, math.sin(pose[2]) / PATCH, len(rays)
     worths, patches = np.empty(count), np.empty(count, np.int64)
     added, fading = np.zeros(len(counted), np.float32), np.float32(math.exp(-way / FADING))

@@ -73,6 +73,11 @@ class _Sweep(NamedTuple):
 class Odometer:
     """Fuses wheel odometry, if there is any, with scan matching."""
 
+    _leg: Displacement  # the way since the keyframe
+    _reported: Pose  # the same by the wheels
+    _last: PolarScan  # the last scan that saw much, and where on the leg
+    _last_pose: Triple
+
     def __init__(self, model: MotionModel, view: Rays = NO_RAYS, carried: float = CARRIED_OFF):
         """The robot saw `view` from where it stands, unless it was `carried`, at these odds."""
         self.pose = Pose()  # in a frame that starts with the robot, and never jumps
@@ -116,7 +121,7 @@ class Odometer:
 
         repeated = self._repeats(scans) and odometry is not None
         if not (repeated and self._frozen):
-            pose, covariance = self._match(scan, tuple(felt), expected, variances)
+            pose, covariance = self._match(scan, felt[:], expected, variances)
         self._frozen = repeated and (self._frozen or (self._slipping and any(felt)))
         if self._frozen:
             scan, self._slipping = polar_scan(NO_RAYS), False
@@ -158,7 +163,7 @@ class Odometer:
     def _match(
         self, scan: PolarScan, felt: Triple, expected: Triple, variances: Triple
     ) -> tuple[Triple, Floats]:
-        """The likelier of the two matches. The free one is followed for as long as it fits better."""
+        """The likelier of the two matches. The free one is followed while it fits better."""
         guess = _guess(*self._free, felt, self._unfelt)
         fused, free = match_both_ways(scan.points, *self._keyframe, expected, variances, *guess)
         prior = 0.0 if self._slips >= LASTING else math.log(SLIP)
@@ -173,16 +178,16 @@ class Odometer:
         return repeated
 
     def _was_reset(self, odometry: Pose, felt: Pose, scan: PolarScan, seconds: float) -> bool:
-        """Whether `felt` is too far for the time that has passed, and the view does not bear it out."""
+        """Whether `felt` is too far for the time that has passed, and the view belies it."""
         at_origin = math.hypot(odometry.x, odometry.y) < 0.35
         longest = LONGEST_TO_ORIGIN if at_origin else LONGEST_STRIDE
         if math.hypot(felt.x, felt.y) <= longest + TOP_SPEED * max(seconds - self._seconds, 0):
             return False
-        still, moved = (overlap(scan, self._last, way) for way in (self._change, tuple(felt)))
+        still, moved = (overlap(scan, self._last, way) for way in (self._change, felt[:]))
         return still[0] - still[1] >= moved[0] - moved[1]
 
     def _weigh_beam_order(self) -> None:
-        """Some drivers fill their ranges against time. Match the leg both ways, until it is known."""
+        """Some drivers fill their ranges against time. Match legs both ways until it is known."""
         ends = self._key, self._sweep
         if abs(self._backwards) > _ORDER_KNOWN or not all(_is_timed(end.scans) for end in ends):
             return
@@ -216,7 +221,7 @@ def _guess(pose: Triple, covariance: Floats, felt: Triple, unfelt: Triple) -> tu
 def _widened(covariance: Floats, pose: Triple, disputed: Triple, conflicts: float) -> Floats:
     """A match's covariance, allowing for its being the wrong match.
 
-    It may be off towards the `disputed` pose, and by about as many metres as its share of conflicts.
+    It may be off towards the `disputed` pose, and by as many metres as its share of conflicts.
     """
     spread = covariance.copy()
     for row in range(3):

@@ -65,7 +65,7 @@ class PolarScan(NamedTuple):
     """A scan, laid out for matching."""
 
     rays: Rays  # at most one a sector, in order of bearing
-    index: Ints  # (SECTORS,) the ray in each direction, or -1
+    by_sector: Ints  # (SECTORS,) the ray in each direction, or -1
     points: Floats  # (6, points) an even sample of the returns
     weight: float  # of them all
 
@@ -74,7 +74,7 @@ class Keyframe(NamedTuple):
     """A scan against which later ones are matched."""
 
     rays: Rays
-    index: Ints
+    by_sector: Ints
     buckets: Ints  # (_BUCKETS * _BUCKETS,) a return near each square of the plane, or -1
 
 
@@ -90,14 +90,14 @@ def polar_scan(rays: Rays) -> PolarScan:
 
 def keyframe_of(scan: PolarScan) -> Keyframe:
     """Prepare a scan for later ones to be matched against."""
-    return Keyframe(scan.rays, scan.index, _fill_buckets(scan.rays))
+    return Keyframe(scan.rays, scan.by_sector, _fill_buckets(scan.rays))
 
 
 @kernel(fastmath=True)
 def _lay_out(all_rays: Rays) -> tuple[Rays, Ints, Floats, float]:
     """The fields of a `PolarScan`."""
     rays = thin(all_rays, SECTORS)
-    index, gaps = np.full(SECTORS, -1, np.int32), np.full(SECTORS, _HOLE + 1, np.int32)
+    by_sector, gaps = np.full(SECTORS, -1, np.int32), np.full(SECTORS, _HOLE + 1, np.int32)
     returns = 0
     for ray in range(len(rays)):
         middle = int((rays[ray, BEARING] / math.tau + 0.5) * SECTORS + 0.5)
@@ -105,10 +105,10 @@ def _lay_out(all_rays: Rays) -> tuple[Rays, Ints, Floats, float]:
         for off in range(-_HOLE, _HOLE + 1):
             sector = (middle + off) & (SECTORS - 1)
             if abs(off) < gaps[sector]:
-                index[sector], gaps[sector] = ray, abs(off)
+                by_sector[sector], gaps[sector] = ray, abs(off)
     count, covered = min(returns, POINTS), 0
-    for ray in index:
-        covered += ray >= 0 and rays[ray, RETURNED] > 0
+    for held in by_sector:
+        covered += held >= 0 and rays[held, RETURNED] > 0
     worth = min(covered * math.tau / SECTORS / POINT_WIDTH / max(count, 1), 1.0)
     points, seen, taken = np.zeros((6, count), f32), 0, 0
     for ray in range(len(rays)):
@@ -118,7 +118,7 @@ def _lay_out(all_rays: Rays) -> tuple[Rays, Ints, Floats, float]:
                 points[row, taken] = rays[ray, column]
             points[_WEIGHT, taken] = worth * beyond(rays[ray, RANGE], COMPANY_RADIUS)
             taken += 1
-    return rays, index, points, points[_WEIGHT].sum()
+    return rays, by_sector, points, points[_WEIGHT].sum()
 
 
 @kernel(fastmath=True, error_model="numpy")
@@ -141,7 +141,7 @@ def _project(points: Floats, pose: Triple, ends: Floats, sectors: Ints) -> None:
 
 
 @kernel(fastmath=True, inline="always")
-def _bucket(x: float, y: float) -> int:
+def _bucket(x: float, y: float) -> np.uint32:
     row, column = np.int32(y * f32(1 / _BUCKET) + 8192), np.int32(x * f32(1 / _BUCKET) + 8192)
     return np.uint32((row & (_BUCKETS - 1)) * _BUCKETS + (column & (_BUCKETS - 1)))
 
@@ -249,12 +249,12 @@ def _best_heading(points: Floats, keyframe: Keyframe, prior: Triple, spread: flo
 @kernel(fastmath=True)
 def _out_of_view(points: Floats, keyframe: Keyframe, pose: Triple) -> float:
     """The weight of the points that lie outside the keyframe's field of view or reach."""
-    rays, index, buckets = keyframe
+    rays, by_sector, buckets = keyframe
     ends, sectors = np.empty((2, points.shape[1]), f32), np.empty(points.shape[1], np.int32)
     _project(points, pose, ends, sectors)
     total = 0.0
     for at in range(len(sectors)):
-        ray, squared = index[sectors[at] & (SECTORS - 1)], ends[0, at] ** 2 + ends[1, at] ** 2
+        ray, squared = by_sector[sectors[at] & (SECTORS - 1)], ends[0, at] ** 2 + ends[1, at] ** 2
         if ray < 0 or (not rays[ray, RETURNED] and squared > rays[ray, RANGE] ** 2):
             total += points[_WEIGHT, at] * (buckets[_bucket(ends[0, at], ends[1, at])] < 0)
     return total
@@ -292,7 +292,7 @@ def match(
 def match_both_ways(
     points: Floats,
     rays: Rays,
-    index: Ints,
+    by_sector: Ints,
     buckets: Ints,
     wheels: Triple,
     variances: Triple,
@@ -303,7 +303,7 @@ def match_both_ways(
 
     The keyframe comes as its fields, which cost less to pass.
     """
-    keyframe, wheel_spread = Keyframe(rays, index, buckets), np.zeros((3, 3))
+    keyframe, wheel_spread = Keyframe(rays, by_sector, buckets), np.zeros((3, 3))
     for axis in range(3):
         wheel_spread[axis, axis] = variances[axis]
     start = _best_heading(points, keyframe, guess, math.sqrt(guess_spread[2, 2]))
@@ -316,12 +316,14 @@ def match_both_ways(
 
 
 @kernel(fastmath=True)
-def _count_conflicts(points: Floats, rays: Rays, index: Ints, pose: Triple) -> tuple[float, float]:
+def _count_conflicts(
+    points: Floats, rays: Rays, by_sector: Ints, pose: Triple
+) -> tuple[float, float]:
     ends, sectors = np.empty((2, points.shape[1]), f32), np.empty(points.shape[1], np.int32)
     _project(points, pose, ends, sectors)
     agreeing = conflicting = 0.0
     for at in range(len(sectors)):
-        ray = index[sectors[at] & (SECTORS - 1)]
+        ray = by_sector[sectors[at] & (SECTORS - 1)]
         if ray < 0 or not rays[ray, RETURNED]:
             continue
         before, after = max(ray - 1, 0), min(ray + 1, len(rays) - 1)
@@ -343,6 +345,6 @@ def overlap(scan: PolarScan, earlier: PolarScan, pose: Triple) -> tuple[float, f
     neither, and a near one counts for little.
     """
     back = between(pose, (0.0, 0.0, 0.0))
-    forwards = _count_conflicts(scan.points, earlier.rays, earlier.index, pose)
-    backwards = _count_conflicts(earlier.points, scan.rays, scan.index, back)
+    forwards = _count_conflicts(scan.points, earlier.rays, earlier.by_sector, pose)
+    backwards = _count_conflicts(earlier.points, scan.rays, scan.by_sector, back)
     return (forwards[0] + backwards[0]) / 2, forwards[1] + backwards[1]

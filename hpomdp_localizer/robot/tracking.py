@@ -42,6 +42,7 @@ FIT_RAYS = 40  # what a scan's rays are worth to a fit at most, however many it 
 BASIN = (0.3, 0.3, 0.1)  # metres and radians from which a fit finds its way
 WARP = (0.03, 0.03, 0.015)  # metres and radians by which a map departs from 1 m or 1 rad of motion
 SCALE_ERROR = 0.01  # the deviation of the odometry's scale
+MAP_ERROR = np.diag([0.02, 0.02, 0.005]) ** 2  # which no fit can undercut
 _ITERATIONS = 10
 _REACH, _STARTS = 2.5, 4  # deviations that starts cover, and their most to either side of an axis
 

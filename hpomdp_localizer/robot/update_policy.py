@@ -24,6 +24,7 @@ from hpomdp_localizer.robot.estimate import Status
 from hpomdp_localizer.robot.frame import Frame
 from hpomdp_localizer.robot.novelty import Novelty
 from hpomdp_localizer.robot.odometry import Displacement, Odometer
+from hpomdp_localizer.robot.pose_cue import CueHistory, Fix, PoseCue
 from hpomdp_localizer.robot.rays import listed
 from hpomdp_localizer.robot.scan import Scan
 
@@ -44,6 +45,13 @@ class Tick(NamedTuple):
     displacement: Displacement  # since the step before
     rays: Rays
     fault: Status | None = None
+    floor: int | None = None  # what a lift says that it is
+    fix: Fix | None = None
+
+    @property
+    def is_cue(self) -> bool:
+        """Whether it is a word from outside, with no scan or odometry."""
+        return self.displacement is IDLE.displacement
 
 
 IDLE = Tick(None, Displacement(), NO_RAYS)
@@ -75,7 +83,7 @@ class UpdatePolicy:
 
     def __init__(self, model: GridModel, odometer: Odometer | None = None):
         self.odometer = odometer or Odometer(model.motion)
-        self._hierarchy = model.hierarchy
+        self._model, self._at_step = model, self.odometer.pose
         self._lifts = bool(model.building.links)
         self._stillness = _Stillness()
         self._standing = 0  # calls since the robot last moved
@@ -91,9 +99,18 @@ class UpdatePolicy:
 
     def cue(self, likelihoods: Mapping[str, float]) -> Tick:
         """A cue is a step of its own. It also puts off the next possible lift ride."""
-        step = Step(cue=self._hierarchy.cue_likelihoods(likelihoods))
+        step = Step(cue=self._model.hierarchy.cue_likelihoods(likelihoods))
         self._standing = min(self._standing, 2)
         return IDLE._replace(step=step)
+
+    def floor(self, name: str) -> Tick:
+        """The word of a lift is a step of its own."""
+        return IDLE._replace(step=Step(), floor=self._model.building.floor_index(name))
+
+    def pose_cue(self, cue: PoseCue) -> Tick:
+        """So is a pose cue, if it says anything new."""
+        fix = self._history.fix(cue, self._at_step)
+        return IDLE._replace(step=Step(), fix=fix) if fix else IDLE
 
     def ticks(self, frame: Frame, readings: Mapping[str, Floats]) -> Iterator[Tick]:
         """Take all that a frame holds, with `readings` in place of its own, which are unchecked."""
@@ -101,6 +118,10 @@ class UpdatePolicy:
             self.odometer.restart()
         if frame.cue is not None:
             yield self.cue(frame.cue)
+        if frame.floor is not None:
+            yield self.floor(frame.floor)
+        if frame.pose_cue is not None:
+            yield self.pose_cue(frame.pose_cue)
         if frame.odometry is not None or frame.scans:
             odometry = frame.odometry and checked_pose(frame.odometry, "odometry")
             yield self.tick(odometry, listed(frame.scans), readings, frame.stamp)
@@ -119,6 +140,7 @@ class UpdatePolicy:
         self._carried = max(self._carried, carried)
         if carried > 1:
             self._forget()
+        self._history.note(seconds, odometer.pose)
         waited = self._lifts and self._has_waited(change)
         (x, y, yaw), heading = displacement.pose, odometer.pose.yaw
         travelled = math.hypot(x, y)
@@ -132,19 +154,20 @@ class UpdatePolicy:
             self._longest[:] = -math.inf
         _revealed(rays, heading, self._longest, True)
         way = max(travelled, STEP / 4) if moved or not in_place else 0.0
-        view = self._novelty.view(rays, tuple(odometer.pose), way) if way or revealed else None
+        view = self._novelty.view(rays, odometer.pose[:], way) if way or revealed else None
         covariance = displacement.covariance
         move = Move(x, y, yaw, deviation(covariance), math.sqrt(covariance[2, 2]))
         motion = move if travelled + abs(yaw) > _TREMBLE_REACH else None
         step = Step(motion, view, self._readings or None, None, waited, self._carried)
         odometer.commit(self._carried < 1)
         self._heard.update(self._readings)
+        self._at_step = odometer.pose
         self._readings, self._carried, self._due = {}, 0.0, False
         return Tick(step, displacement, rays, odometer.fault)
 
     def _forget(self) -> None:
         self._heard.clear()
-        self._novelty = Novelty()
+        self._novelty, self._history = Novelty(), CueHistory(self._model)
         self._longest = np.full(SECTORS, -math.inf)  # range in each direction, from about here
 
     def _has_waited(self, change: Triple) -> bool:
@@ -154,7 +177,7 @@ class UpdatePolicy:
 
 @kernel(fastmath=True)
 def _revealed(rays: Rays, yaw: float, longest: Floats, note: bool) -> float:
-    """The share of the rays that outreach the `longest` in their direction, which may `note` them."""
+    """The share of rays that outreach the `longest` in their direction, which may `note` them."""
     new = 0
     for ray in range(len(rays)):
         sector = int((yaw + rays[ray, BEARING]) / math.tau * SECTORS + 2 * SECTORS) % SECTORS

@@ -1,0 +1,90 @@
+"""Global localisation: the hierarchical filter over the whole building, and its leading mode."""
+
+from __future__ import annotations
+
+import math
+
+from hpomdp_localizer.arrays import Floats
+from hpomdp_localizer.grid.lattice import HEADINGS
+from hpomdp_localizer.grid.modes import leading_modes
+from hpomdp_localizer.grid.operator import CARRIED_OFF, GridOperator
+from hpomdp_localizer.grid.steps import GridBelief, Step
+from hpomdp_localizer.grid.view import NO_RAYS, View
+from hpomdp_localizer.robot import integrity
+from hpomdp_localizer.robot.candidate import Candidate
+from hpomdp_localizer.robot.integrity import RATES
+from hpomdp_localizer.robot.novelty import whole_view
+from hpomdp_localizer.robot.pose_cue import Fix
+from hpomdp_localizer.robot.update_policy import Tick
+
+RESEED = 1e-3  # times the odds against the leader: those at which all leaves are weighed again
+RESEED_WAY = 1.0  # metres or radians between two such sweeps
+
+
+class GlobalSearch:
+    """A belief over leaves, and the integrity of its leader."""
+
+    def __init__(self, operator: GridOperator, belief: GridBelief, leader: Candidate | None = None):
+        """`leader` is the pose that `belief` came of, if it has a record."""
+        self.operator, self.belief = operator, belief
+        self.leader = leader or self._lead(RATES.found)
+        self.is_new = False  # whether the last step changed the leader
+        self.view: View | None = None  # by which the last step weighed the leader
+        self._rays = NO_RAYS  # those of the last step that was no cue
+        self._hinted, self._unswept = False, 0.0
+
+    def trust_as_hint(self) -> None:
+        """The belief was given: whichever mode leads after its first view is a hinted pose."""
+        self._hinted, self.leader = True, self.leader.with_states(RATES.hinted)
+
+    @property
+    def floor_share(self) -> float:
+        """The probability of the leader's floor."""
+        floors = self.operator.model.lattice.sites[self.belief.leaves // HEADINGS, 0]
+        return float(self.belief.probabilities[floors == self.leader.track.floor].sum())
+
+    def keep_to(self, floor: int) -> None:
+        """Bayes' rule, on the word that the robot is on a floor. `operator.start` is that floor."""
+        leaves, probabilities, spread = self.belief
+        on_it = self.operator.model.lattice.sites[leaves // HEADINGS, 0] == floor
+        share = probabilities[on_it].sum()
+        if spread is None and share > CARRIED_OFF:
+            self.belief = GridBelief(leaves[on_it], probabilities[on_it] / share)
+        else:
+            self.belief = self.operator.start
+
+    def take_fix(self, fix: Fix) -> None:
+        """Weigh the belief, and the leader's integrity, by a pose cue."""
+        missed = min(1 / integrity.odds(self.leader.states), 1.0) + CARRIED_OFF
+        self.belief = fix.weighed(self.operator.model, self.belief, self.operator.start, missed)
+        ratio = max(fix.ratio(self.leader.track), 1.0)  # against it, the belief has spoken
+        self.leader = self.leader.with_states(integrity.supported(self.leader.states, ratio))
+
+    def advance(self, step: Step, tick: Tick) -> None:
+        """Filter one step. The less that the leader is borne out, the more is weighed anew."""
+        model, last, unseen = self.operator.model, self.leader, self.belief.spread is not None
+        carried = step.carried if step.carried > CARRIED_OFF else 0.0
+        states = integrity.restarted(last.states, RATES.found, carried / (1 + carried))
+        self._unswept += math.hypot(*tick.displacement.pose)
+        if self._unswept >= RESEED_WAY and integrity.odds(states) < 1:
+            carried = max(carried, min(RESEED / integrity.odds(states), 1.0))
+        if carried or unseen:
+            self._unswept = 0.0
+        view = whole_view(tick.rays) if unseen else step.view
+        pushed = self.operator.push(self.belief, [step._replace(view=view, carried=carried)])
+        self.belief = pushed.beliefs[0]
+
+        self._rays = self._rays if tick.is_cue else tick.rays
+        leader = self._lead(states).fitted(model, self._rays)
+        self.is_new = not self._hinted and not leader.is_near(last.moved(tick.displacement))
+        self._hinted = self._hinted and view is None
+        if self.is_new:
+            leader = leader.with_states(
+                integrity.inherited(states, RATES.found, RATES.retry.item())
+            )
+        self.view = (view or whole_view(self._rays)) if self.is_new else step.view
+        self.leader = leader.checked(model, self.view)
+
+    def _lead(self, states: Floats) -> Candidate:
+        model = self.operator.model
+        return Candidate.of(model, leading_modes(self.belief, model.lattice, 1)[0], states)
