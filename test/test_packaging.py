@@ -22,8 +22,8 @@ PIP_NAMES = {
     "yaml": "pyyaml",
 }
 PIP_ONLY = {"backports", "lz4", "numba", "rosbags"}
-# The dask extra, Gazebo, Python 3.14's own, and the services that only Nav2's users call.
-OPTIONAL = {"distributed", "gz", "compression", "nav2_msgs"}
+# The dask extra, Python 3.14's own, and the services that only Nav2's users call.
+OPTIONAL = {"distributed", "compression", "nav2_msgs"}
 
 
 def libraries():

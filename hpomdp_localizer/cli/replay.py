@@ -74,7 +74,7 @@ def command(
 def _replay(path: Path, localizer: AnyLocalizer, wiring: Wiring, smooth: bool) -> list[Row]:
     from hpomdp_localizer.io.bag_frames import BagFrames
     from hpomdp_localizer.io.bags import Bag
-    from hpomdp_localizer.io.replaying import filtered, smoothed
+    from hpomdp_localizer.io.feeding import filtered, smoothed
 
     suited = wiring.suited_to(localizer)
     if strangers := wiring.reading_topics.keys() - suited.reading_topics.keys():

@@ -1,19 +1,19 @@
-"""Sending a bag down the message path."""
+"""Finding the topics of a bag that play each part, and sending them down the message path."""
 
 from __future__ import annotations
 
 import logging
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from tqdm import tqdm
 
 from hpomdp_localizer.errors import HpomdpError
-from hpomdp_localizer.io.bag_topics import find_topics
 from hpomdp_localizer.io.bags import Bag
 from hpomdp_localizer.io.message_path import MessagePath
-from hpomdp_localizer.io.wiring import Input, Wiring
+from hpomdp_localizer.io.wiring import TYPES, Input, Role, Wiring
 from hpomdp_localizer.robot.frame import Frame
 
 _log = logging.getLogger(__name__)
@@ -22,6 +22,8 @@ _CURES = {
     "no odometry": " (name its topic with --odom, or its frame in TF with --odom-frame)",
     "missing frame": " (a lidar's place on the base can be given with --mount X Y YAW)",
 }
+_USUAL = Wiring()
+_OPTIONS = {"scan": "--scan", "range": "--scan", "odometry": "--odom", "cmd_vel": "--cmd-vel"}
 
 
 class BagFrames:
@@ -95,3 +97,126 @@ def read_frames(
     """The frames of the bag at `path`, streamed. See `find_topics` for how `wiring` is matched."""
     with Bag(path) as bag:
         yield from BagFrames(bag, wiring or Wiring(), progress)
+
+
+def find_topics(bag: Bag, wiring: Wiring) -> tuple[Wiring, list[Input]]:
+    """The wiring that fits the bag, and its inputs under the bag's own topic names.
+
+    A name matches in any namespace. Where a usual name, such as `scan`, matches nothing, the only
+    topic of that type is taken.
+    """
+    wiring = _with_range_sensors(bag, wiring)
+    near = next(iter(wiring.scan_topics + wiring.range_topics), "")
+    inputs = []
+    for source in wiring.inputs():
+        topics = _find(bag, source, near, wiring.odometry_from_tf)
+        inputs += [source._replace(topic=topic) for topic in topics]
+        near = near or next(iter(topics), "")
+    if _needs_scan_odometry(bag, wiring, inputs):
+        wiring = replace(wiring, motion="scans")
+    _check_enough(bag, wiring, {source.role for source in inputs})
+    return wiring, inputs
+
+
+def _needs_scan_odometry(bag: Bag, wiring: Wiring, inputs: list[Input]) -> bool:
+    """Whether the bag has no odometry, and scan matching can stand in for it."""
+    can_do_without = wiring.on_map and wiring.scan_topics and not wiring.odom_frame
+    if not can_do_without or wiring.motion != "odometry" or _of_type(bag, "odometry"):
+        return False
+    path = MessagePath(wiring, lambda _: None)
+    transforms = {source.topic: source for source in inputs if source.role in ("tf", "tf_static")}
+    for topic, received, message in bag.messages(transforms, lambda _: None):
+        path.receive(transforms[topic], message, received)
+        if path.has_odometry:
+            return False
+    return True
+
+
+def _check_enough(bag: Bag, wiring: Wiring, roles: set[Role]) -> None:
+    """Raise unless the roles that were found tell how the robot moved and what it observed."""
+    needed = {"none": "action", "cmd_vel": "cmd_vel"}.get(wiring.motion)
+    for source in wiring.inputs():
+        if source.role == needed and needed not in roles:
+            raise _lacks(bag, source)
+    if not roles & {"scan", "range", "symbol", "vector"} and wiring.reading_topics:
+        raise _lacks(bag, next(source for source in wiring.inputs() if source.name))
+    if wiring.motion == "odometry" and not roles & {"odometry", "tf"}:
+        raise bag.error("it has no odometry, neither as nav_msgs/msg/Odometry nor on /tf")
+
+
+def _with_range_sensors(bag: Bag, wiring: Wiring) -> Wiring:
+    if not wiring.has_range_sensors:
+        return wiring
+    names = wiring.scan_topics + wiring.range_topics
+    if names == _USUAL.scan_topics:
+        lidars = _of_type(bag, "scan")
+        found = _named(lidars, names[0]) or lidars
+        if len(found) > 1:
+            raise bag.error(f"choose among {', '.join(found)} with --scan, once for each lidar")
+        found = found or _of_type(bag, "range")
+        if not found and not wiring.reading_topics:
+            raise bag.error("it has no scans (sensor_msgs/msg/LaserScan or sensor_msgs/msg/Range)")
+    else:
+        sources = [Input("scan", name, TYPES["scan"] + TYPES["range"]) for name in names]
+        found = list(dict.fromkeys(_required(bag, source) for source in sources))
+    if wiring.mount and len(found) > 1:
+        raise bag.error(f"--mount is for one lidar, not for {', '.join(found)}")
+    lidars = [topic for topic in found if bag.topics[topic].type in TYPES["scan"]]
+    ring = [topic for topic in found if topic not in lidars]
+    return replace(wiring, scan_topics=tuple(lidars), range_topics=tuple(ring))
+
+
+def _required(bag: Bag, source: Input) -> str:
+    candidates = [name for name, topic in bag.topics.items() if topic.type in source.types]
+    found = _named(candidates, source.topic)
+    if not found:
+        raise _lacks(bag, source)
+    return _only(bag, source, found)
+
+
+def _find(bag: Bag, source: Input, near: str, tf_will_do: bool) -> list[str]:
+    """The topics for `source`, preferring the namespace of the topic `near`."""
+    if source.role == "odometry" and (source.topic != _USUAL.odom_topic or not tf_will_do):
+        return [_required(bag, source)]
+    candidates = _of_type(bag, source.role)
+    if source.role in ("tf", "tf_static"):
+        found = [topic for topic in candidates if _named([topic], source.topic)]
+        return [topic for topic in found if _within(near, topic)] or found
+    found = _named(candidates, source.topic)
+    if not found and source.topic.startswith("~") and source.name:
+        found = _named(candidates, source.name)
+    if not found and source.role in ("odometry", "cmd_vel"):
+        found = candidates
+    found = [topic for topic in found if _within(near, topic)] or found
+    if source.role == "odometry" and len(found) > 1 and _of_type(bag, "tf"):
+        return []  # TF says which odometry the robot went by
+    return [_only(bag, source, found)] if found else []
+
+
+def _of_type(bag: Bag, role: Role) -> list[str]:
+    types = TYPES[role]
+    return sorted(name for name, topic in bag.topics.items() if not types or topic.type in types)
+
+
+def _named(topics: list[str], name: str) -> list[str]:
+    """The topic that is `name` or, failing that, those that are `name` in some namespace."""
+    tail = "/" + name.removeprefix("~").strip("/")
+    exact = [topic for topic in topics if "/" + topic.lstrip("/") == tail]
+    return exact or [topic for topic in topics if topic.endswith(tail)]
+
+
+def _within(topic: str, other: str) -> bool:
+    """Whether `topic` lies in the namespace of `other`."""
+    return topic.startswith(other[: other.rfind("/") + 1])
+
+
+def _only(bag: Bag, source: Input, found: list[str]) -> str:
+    if len(found) > 1:
+        option = _OPTIONS.get(source.role, "the model's robot: mapping")
+        raise bag.error(f"choose among {', '.join(found)} with {option}")
+    return found[0]
+
+
+def _lacks(bag: Bag, source: Input) -> HpomdpError:
+    kind = f" of type {' or '.join(source.types)}" if source.types else ""
+    return bag.error(f"it has no topic {source.topic}{kind}")

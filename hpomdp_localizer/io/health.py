@@ -1,16 +1,21 @@
-"""Why no frames come, when none do."""
+"""What is wrong with a robot's inputs: skipped messages, and why no frames come when none do."""
 
 from __future__ import annotations
 
+import time
+from collections import Counter
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from hpomdp_localizer.io.kinematics import Kinematics
-from hpomdp_localizer.io.sweeps import Heard
+from hpomdp_localizer.io.synchronizer import Heard
 from hpomdp_localizer.io.wiring import Wiring
 from hpomdp_localizer.robot.frame import SECOND
 
 SILENCE = 2 * SECOND  # a source that says nothing for this long has stopped
 _SKEW = SECOND
+_QUIET_SECONDS = 30.0  # between two warnings of one cause
+_MAX_CAUSES = 50  # causes quote the messages, so a faulty publisher can invent any number
 
 
 class Health(NamedTuple):
@@ -69,3 +74,21 @@ def _missing(parent: str, child: str) -> Health:
     return Health(
         "missing frame", f"no transform from {parent!r} to {child!r} on /tf or /tf_static"
     )
+
+
+class Skips:
+    """A tally of skipped messages by cause."""
+
+    def __init__(self, warn: Callable[[str], object]) -> None:
+        self.counts: Counter[str] = Counter()
+        self._warn = warn
+        self._quiet_until: dict[str, float] = {}
+
+    def add(self, cause: str) -> None:
+        """`cause` says what was skipped and why, as in "a message on scan: it has no ranges"."""
+        kind = cause if cause in self.counts or len(self.counts) < _MAX_CAUSES else "other messages"
+        self.counts[kind] += 1
+        now = time.monotonic()
+        if now >= self._quiet_until.get(kind, now):
+            self._quiet_until[kind] = now + _QUIET_SECONDS
+            self._warn(f"skipped {cause}")

@@ -6,9 +6,9 @@ import math
 from typing import NamedTuple
 
 from hpomdp_localizer.geometry import Pose
-from hpomdp_localizer.io.frame_tree import FrameTree, Transform
-from hpomdp_localizer.io.message_fields import frame_name
+from hpomdp_localizer.io.messages import frame_name
 from hpomdp_localizer.io.odometry import DeadReckoning, OdometryTrack
+from hpomdp_localizer.io.tf_buffer import TfBuffer, Transform
 from hpomdp_localizer.io.wiring import Wiring
 from hpomdp_localizer.robot.frame import SECOND
 
@@ -39,7 +39,7 @@ class Kinematics:
         self._motion = wiring.motion
         self._from_tf = wiring.odometry_from_tf and wiring.motion != "scans"
         self._given_mount = wiring.mount and Transform.level(wiring.mount)
-        self._tree = FrameTree()
+        self._tree = TfBuffer()
         self._on_tf: dict[str, OdometryTrack] = {}  # by child frame
         self._on_topic: OdometryTrack | None = None
 

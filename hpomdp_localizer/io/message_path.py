@@ -9,12 +9,10 @@ from typing import Any
 
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.geometry import Pose
-from hpomdp_localizer.io import message_fields as fields
-from hpomdp_localizer.io.health import SILENCE, Health, diagnose
+from hpomdp_localizer.io import messages as fields
+from hpomdp_localizer.io.health import SILENCE, Health, Skips, diagnose
 from hpomdp_localizer.io.kinematics import Fix, Kinematics
-from hpomdp_localizer.io.scan_queue import Located, ScanQueue
-from hpomdp_localizer.io.skips import Skips
-from hpomdp_localizer.io.sweeps import Heard, Sweeps
+from hpomdp_localizer.io.synchronizer import Heard, Located, ScanQueue, Sweeps
 from hpomdp_localizer.io.wiring import Input, Wiring
 from hpomdp_localizer.robot.frame import SECOND, Frame, Reading
 from hpomdp_localizer.robot.scan import Scan

@@ -7,10 +7,11 @@ from bisect import bisect_right
 from collections import deque
 from typing import NamedTuple
 
+from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.geometry import Pose, wrap
-from hpomdp_localizer.io.stamp_order import StampOrder
 from hpomdp_localizer.robot.frame import SECOND
 
+_CLOCK_JUMP = SECOND  # a stream that steps back by less is only out of order
 _SAMPLES = 2048  # at least this many are kept: 10 s at 200 Hz
 _LOOK_AHEAD = SECOND // 50  # so short that extrapolating beats waiting for the next sample
 _TOP_SPEED = 5.0  # metres a second
@@ -20,6 +21,29 @@ _LEAP, _LEAP_TURN = 0.1, 0.3  # metres, or radians, that no robot goes and comes
 _THERE_AND_BACK = 3 * SECOND // 10
 _CONFLICTS, _CONFLICT_SPAN = 4, 5 * SECOND  # so many within so long show two publishers
 _COMMAND_TIMEOUT = SECOND // 2  # as in ros2_control's drive controllers
+
+
+class StampOrder:
+    """Watches the stamps of one stream of messages.
+
+    One old stamp is a late message. Only a second one that carries on from it shows that the clock
+    has jumped back, as it does when a bag loops or a simulation restarts.
+    """
+
+    def __init__(self) -> None:
+        self._newest = -(2**63)
+        self._suspect: int | None = None
+
+    def restarts_at(self, stamp: int) -> bool:
+        """Whether time starts anew at `stamp`. Raises HpomdpError if the message is late."""
+        restarts = stamp < self._newest
+        if restarts:
+            far_back = stamp < self._newest - _CLOCK_JUMP
+            if not (far_back and self._suspect is not None and stamp > self._suspect):
+                self._suspect = stamp if far_back else None
+                raise HpomdpError("it is older than the one before it")
+        self._newest, self._suspect = stamp, None
+        return restarts
 
 
 class Sample(NamedTuple):

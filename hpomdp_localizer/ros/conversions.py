@@ -16,7 +16,7 @@ from vision_msgs.msg import Classification, ObjectHypothesis
 from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.geometry import Pose
-from hpomdp_localizer.io.message_fields import transform_of
+from hpomdp_localizer.io.messages import transform_of
 from hpomdp_localizer.maps.occupancy import OccupancyMap
 
 _PLANAR = np.array([[0, 1, 5], [6, 7, 11], [30, 31, 35]])  # x, y and yaw in a flat 6 x 6 covariance

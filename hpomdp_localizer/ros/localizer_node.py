@@ -11,21 +11,19 @@ from lifecycle_msgs.srv import ChangeState
 from rclpy.exceptions import NameValidationException
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 
+from hpomdp_localizer.behaviors.robot_state import Hint, RobotState
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.geometry import Pose
-from hpomdp_localizer.robot.whereabouts import Hint, Whereabouts
-from hpomdp_localizer.ros.displays import Displays
 from hpomdp_localizer.ros.localizer.beliefs import Beliefs
-from hpomdp_localizer.ros.localizer.bond import Bond
 from hpomdp_localizer.ros.localizer.commands import Commands
 from hpomdp_localizer.ros.localizer.companion import Companion
 from hpomdp_localizer.ros.localizer.diagnostics import Diagnostics
+from hpomdp_localizer.ros.localizer.displays import Displays
+from hpomdp_localizer.ros.localizer.heartbeats import Bond
+from hpomdp_localizer.ros.localizer.housekeeping import Parking, Tidying, open_saved_pose
 from hpomdp_localizer.ros.localizer.inputs import Inputs
-from hpomdp_localizer.ros.localizer.map_service import MapService
-from hpomdp_localizer.ros.localizer.memory import Tidying
-from hpomdp_localizer.ros.localizer.models import Models
+from hpomdp_localizer.ros.localizer.models import MapService, Models
 from hpomdp_localizer.ros.localizer.parameters import PARAMETERS
-from hpomdp_localizer.ros.localizer.parking import Parking, open_saved_pose
 from hpomdp_localizer.ros.localizer.part import Context, Part
 from hpomdp_localizer.ros.localizer.poses import BestGuess, TrustedPose
 from hpomdp_localizer.ros.localizer.searching import Searching
@@ -80,11 +78,11 @@ class LocalizerNode(LifecycleNode):
         settings = self._settings
         settings.frozen = True
         self._while_configured.callback(setattr, settings, "frozen", False)
-        whereabouts = Whereabouts(open_saved_pose(self, settings))
+        state = RobotState(open_saved_pose(self, settings))
         if settings["set_initial_pose"]:
             pose = Pose(*(settings[f"initial_pose.{field}"] for field in Pose._fields))
-            whereabouts.relocate(Hint(pose, floor=settings["initial_pose.floor"] or None))
-        context = Context(self, settings, whereabouts, [], self._while_configured)
+            state.relocate(Hint(pose, floor=settings["initial_pose.floor"] or None))
+        context = Context(self, settings, state, [], self._while_configured)
         models = Models(context)
         self._configured = context, models, Commands(context)
         MapService(context, models)
@@ -93,10 +91,10 @@ class LocalizerNode(LifecycleNode):
         assert self._configured
         context, models, commands = self._configured
         context = context._replace(scope=self._while_active)
-        context.scope.callback(context.whereabouts.interrupt)
+        context.scope.callback(context.state.interrupt)
         context.scope.callback(context.parts.clear)
         context.parts.extend(_active_parts(context, models, commands))
-        if context.whereabouts.localizer:
+        if context.state.localizer:
             for part in context.parts:
                 part.on_model()
         self.get_logger().info("active")

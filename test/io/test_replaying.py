@@ -13,7 +13,7 @@ from hpomdp_localizer.files.shipped import shipped
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.io.bag_frames import BagFrames
 from hpomdp_localizer.io.bags import Bag
-from hpomdp_localizer.io.replaying import filtered
+from hpomdp_localizer.io.feeding import filtered
 from hpomdp_localizer.io.wiring import Wiring
 from hpomdp_localizer.robot.frame import SECOND
 from hpomdp_localizer.sim.simulator import Lidar, Simulator

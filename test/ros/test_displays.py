@@ -13,7 +13,7 @@ from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.robot.estimate import Hypothesis
 from hpomdp_localizer.ros import markers
 from hpomdp_localizer.ros.conversions import planar_pose
-from hpomdp_localizer.ros.displays import PERIOD
+from hpomdp_localizer.ros.localizer.displays import PERIOD
 from hpomdp_localizer.ros.qos import LATCHED
 from hpomdp_localizer.views.scenery import Scenery
 

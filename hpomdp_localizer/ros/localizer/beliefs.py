@@ -47,7 +47,7 @@ class Beliefs(Part):
         self._places_due = self._cells_due = True
 
     def _send(self) -> None:
-        localizer, now = self.whereabouts.localizer, time.monotonic()
+        localizer, now = self.state.localizer, time.monotonic()
         if localizer is None or now - self._sent_at < PERIOD:
             return
         if self._places_due and self._places.get_subscription_count():

@@ -9,8 +9,8 @@ from contextlib import suppress
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from std_srvs.srv import Empty
 
+from hpomdp_localizer.behaviors.robot_state import Hint
 from hpomdp_localizer.errors import HpomdpError
-from hpomdp_localizer.robot.whereabouts import Hint
 from hpomdp_localizer.ros.conversions import planar_covariance, planar_pose
 from hpomdp_localizer.ros.localizer.part import Context, Part
 from hpomdp_localizer.ros.qos import RELIABLE
@@ -49,7 +49,7 @@ class Commands(Part):
         self.ignore(message)
         if repeated:
             return
-        floor = self.whereabouts.floor or self.settings["initial_pose.floor"] or None
+        floor = self.state.floor or self.settings["initial_pose.floor"] or None
         self._relocate(Hint(pose, planar_covariance(message.pose), floor))
         self.log.info(f"starting from ({pose.x:.2f}, {pose.y:.2f}, {pose.yaw:.2f})")
 
@@ -65,10 +65,10 @@ class Commands(Part):
         self.log.info("starting from anywhere")
 
     def _refresh(self) -> None:
-        if self.whereabouts.localizer:
-            self.whereabouts.localizer.refresh()
+        if self.state.localizer:
+            self.state.localizer.refresh()
 
     def _relocate(self, hint: Hint | None) -> None:
-        self.whereabouts.relocate(hint)
+        self.state.relocate(hint)
         for part in self.parts:
             part.on_belief()

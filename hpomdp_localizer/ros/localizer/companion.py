@@ -6,9 +6,9 @@ import numpy as np
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from tf2_msgs.msg import TFMessage
 
+from hpomdp_localizer.behaviors.amcl_supervision import AmclSupervisor
 from hpomdp_localizer.robot.estimate import Estimate
 from hpomdp_localizer.robot.frame import Frame
-from hpomdp_localizer.robot.second_opinion import SecondOpinion
 from hpomdp_localizer.ros.conversions import planar_pose, pose_message
 from hpomdp_localizer.ros.localizer.commands import Commands
 from hpomdp_localizer.ros.localizer.inputs import Inputs
@@ -24,14 +24,14 @@ class Companion(Part):
     def __init__(self, context: Context, inputs: Inputs, commands: Commands) -> None:
         super().__init__(context)
         self._inputs, self._commands = inputs, commands
-        self._opinion = SecondOpinion()
+        self._supervisor = AmclSupervisor()
         self._publisher = self.publisher(PoseWithCovarianceStamped, "initialpose", RELIABLE)
         self.subscribe(TFMessage, "/tf", MOTION, self._on_transforms)
 
     def on_estimate(self, frame: Frame, estimate: Estimate) -> None:
-        if not self.whereabouts.floors or frame.odometry is None:
+        if not self.state.floors or frame.odometry is None:
             return
-        if self._opinion.should_correct(frame.stamp, estimate, frame.odometry):
+        if self._supervisor.should_correct(frame.stamp, estimate, frame.odometry):
             head = self.map_header(frame.nanoseconds)
             message = pose_message(head, estimate.pose, estimate.covariance + SPREAD)
             self._commands.ignore(message)
@@ -42,4 +42,6 @@ class Companion(Part):
         for each in message.transforms:
             frames = each.header.frame_id.lstrip("/"), each.child_frame_id.lstrip("/")
             if frames == (self.map_frame, self._inputs.path.odom_frame):
-                self._opinion.hear(planar_pose(each.transform.translation, each.transform.rotation))
+                self._supervisor.hear(
+                    planar_pose(each.transform.translation, each.transform.rotation)
+                )

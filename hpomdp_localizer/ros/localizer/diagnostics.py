@@ -39,14 +39,14 @@ class Diagnostics(Part):
         self._publisher.publish(DiagnosticArray(header=header(self.now(), ""), status=[status]))
 
     def _state(self) -> tuple[bytes, str]:
-        if self.whereabouts.localizer is None:
+        if self.state.localizer is None:
             return DiagnosticStatus.WARN, f"no map: {self._models.progress}"
         health = self._inputs.path.health(self.now())
         if health.state != "ok":
             return DiagnosticStatus.ERROR, f"{health.state}: {health.detail}"
-        if self.whereabouts.localized:
+        if self.state.localized:
             return DiagnosticStatus.OK, "localized"
-        if self.whereabouts.correction is None:
+        if self.state.correction is None:
             return DiagnosticStatus.WARN, "searching: no trusted pose yet"
         return DiagnosticStatus.WARN, "lost: holding the last trusted pose"
 
@@ -57,6 +57,6 @@ class Diagnostics(Part):
             "odometry frame": path.odom_frame,
             "base frame": path.base_frame,
         }
-        if estimate := self.whereabouts.estimate:
+        if estimate := self.state.estimate:
             values |= {"place": estimate.place, "confidence": f"{estimate.confidence:.3f}"}
         return values | {f"skipped: {cause}": str(count) for cause, count in path.skipped.items()}

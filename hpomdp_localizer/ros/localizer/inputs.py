@@ -40,8 +40,8 @@ class Inputs(Part):
         self.every(REVIEW_PERIOD, self._review)
 
     def on_model(self) -> None:
-        assert self.whereabouts.localizer
-        wiring = _wiring(self.settings).suited_to(self.whereabouts.localizer)
+        assert self.state.localizer
+        wiring = _wiring(self.settings).suited_to(self.state.localizer)
         if not self._sources or wiring != self.path.wiring:
             self._unsubscribe_all()
             self.path, self._sources = MessagePath(wiring, warn=self.log.warning), wiring.inputs()
@@ -88,10 +88,10 @@ class Inputs(Part):
             return None
 
     def _receive(self, source: Input, message: Any) -> None:
-        assert self.whereabouts.localizer
+        assert self.state.localizer
         for frame in self.path.receive(source, message, self.now()):
-            if estimate := feed(self.whereabouts.localizer, frame, self.path.skip):
-                self.whereabouts.record(frame, estimate)
+            if estimate := feed(self.state.localizer, frame, self.path.skip):
+                self.state.record(frame, estimate)
                 for part in self.parts:
                     part.on_estimate(frame, estimate)
             else:

@@ -8,9 +8,11 @@ from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import rclpy
+from ament_index_python.packages import PackageNotFoundError, get_package_share_directory
 from builtin_interfaces.msg import Time
 from nav_msgs.msg import OccupancyGrid
 from std_srvs.srv import Trigger
@@ -23,8 +25,8 @@ from hpomdp_localizer.maps.turned import is_turned, without_yaw
 from hpomdp_localizer.robot.localizer import Localizer
 from hpomdp_localizer.robot.opening import AnyLocalizer, open_localizer
 from hpomdp_localizer.robot.warm_up import warmed_up
-from hpomdp_localizer.ros.conversions import occupancy_map
-from hpomdp_localizer.ros.localizer.memory import settle_memory
+from hpomdp_localizer.ros.conversions import map_message, occupancy_map
+from hpomdp_localizer.ros.localizer.housekeeping import settle_memory
 from hpomdp_localizer.ros.localizer.part import Context, Part
 from hpomdp_localizer.ros.qos import LATCHED
 
@@ -137,10 +139,10 @@ class Models(Part):
         self.source = source
         self.log.info(f"loaded {source}")
         try:
-            self.whereabouts.adopt(localizer)
+            self.state.adopt(localizer)
         except HpomdpError as error:
             self.log.warning(f"initial pose skipped: {error}")
-        if any(is_turned(floor.map) for floor in self.whereabouts.floors.values()):
+        if any(is_turned(floor.map) for floor in self.state.floors.values()):
             self._listen()  # for a map server that serves it as it is
         for part in self.parts:
             part.on_model()
@@ -174,3 +176,47 @@ def _in_background(load: Callable[[], AnyLocalizer]) -> Future[AnyLocalizer]:
 
     threading.Thread(target=work, daemon=True).start()
     return future
+
+
+class MapService(Part):
+    """Serves `~/load_map` where nav2_msgs is installed. It takes any kind of map file."""
+
+    def __init__(self, context: Context, models: Models) -> None:
+        super().__init__(context)
+        try:
+            from nav2_msgs.srv import LoadMap
+        except ImportError:
+            return
+        self._models, self._response = models, LoadMap.Response
+        self.serve_later(LoadMap, "~/load_map", self._load)
+
+    def _load(self, request: Any, answer: Callable[[Any], None]) -> None:
+        path = _path_of(request.map_url)
+        if path is None:
+            self.log.error(f"could not load {request.map_url}: no such file")
+            answer(self._response(result=self._response.RESULT_MAP_DOES_NOT_EXIST))
+        else:
+            self._models.load(path, partial(self._finish, path, answer))
+
+    def _finish(self, path: str, answer: Callable[[Any], None], success: bool, _: str) -> None:
+        if not success:
+            answer(self._response(result=self._response.RESULT_INVALID_MAP_DATA))
+            return
+        self.node.set_parameters([rclpy.Parameter("map", value=path)])
+        response = self._response(result=self._response.RESULT_SUCCESS)
+        if floors := self.state.floors:
+            floor = floors.get(self.state.floor or "") or next(iter(floors.values()))
+            response.map = map_message(self.map_header(self.now()), floor.square_map)
+        answer(response)
+
+
+def _path_of(url: str) -> str | None:
+    """The file that a path, or a file:// or package:// URL, names, if it exists."""
+    path = url.removeprefix("file://")
+    try:
+        if url.startswith("package://"):
+            package, _, rest = url.removeprefix("package://").partition("/")
+            path = f"{get_package_share_directory(package)}/{rest}"
+        return path if Path(path).expanduser().is_file() else None
+    except (OSError, PackageNotFoundError, RuntimeError, ValueError):
+        return None

@@ -13,11 +13,11 @@ from rclpy.publisher import Publisher
 from rclpy.qos import QoSProfile
 from std_msgs.msg import Header
 
+from hpomdp_localizer.behaviors.robot_state import RobotState
 from hpomdp_localizer.errors import HpomdpError
-from hpomdp_localizer.io.skips import Skips
+from hpomdp_localizer.io.health import Skips
 from hpomdp_localizer.robot.estimate import Estimate
 from hpomdp_localizer.robot.frame import Frame
-from hpomdp_localizer.robot.whereabouts import Whereabouts
 from hpomdp_localizer.ros.conversions import header
 from hpomdp_localizer.ros.parameters import Settings
 
@@ -29,7 +29,7 @@ class Context(NamedTuple):
 
     node: Node
     settings: Settings
-    whereabouts: Whereabouts
+    state: RobotState
     parts: list[Part]  # the active ones, in the order in which they hear news
     scope: ExitStack  # closing it removes the endpoints of the parts that were made with it
 
@@ -38,7 +38,7 @@ class Part:
     """Some of the node's topics, services and timers. Subclasses override the hooks they need."""
 
     def __init__(self, context: Context) -> None:
-        self.node, self.settings, self.whereabouts, self.parts, self.scope = context
+        self.node, self.settings, self.state, self.parts, self.scope = context
         self.log = self.node.get_logger()
         self.map_frame: str = self.settings["global_frame_id"].lstrip("/")
         self._closed = False
@@ -49,7 +49,7 @@ class Part:
         """There is a new localiser, or there was one before this part was made."""
 
     def on_estimate(self, frame: Frame, estimate: Estimate) -> None:
-        """The localiser has made `estimate` from `frame`, and the whereabouts follow it."""
+        """The localiser has made `estimate` from `frame`, and the robot state follows it."""
 
     def on_belief(self) -> None:
         """The belief has changed with no new estimate, as after a cue or a reset."""

@@ -41,7 +41,7 @@ class TrustedPose(Part):
         self._message = TFMessage(transforms=[TransformStamped(header=self.map_header(0))])
 
     def on_estimate(self, frame: Frame, estimate: Estimate) -> None:
-        if self.whereabouts.correction is None:
+        if self.state.correction is None:
             return
         if estimate.localized:
             self._pose.send(frame.nanoseconds, estimate)
@@ -49,7 +49,7 @@ class TrustedPose(Part):
             (stamped,) = self._message.transforms
             ahead = round(self.settings["transform_tolerance"] * SECOND)
             set_stamp(stamped.header, frame.nanoseconds + ahead)
-            set_transform(stamped.transform, self.whereabouts.correction)
+            set_transform(stamped.transform, self.state.correction)
             stamped.child_frame_id = self._inputs.path.odom_frame
             self._transforms.publish(self._message)
 

@@ -41,11 +41,11 @@ class Searching(Part):
                 self.log.error(f"not found in {TIME_LIMIT:.0f} s of searching: is the map right?")
 
     def _is_wanted(self) -> bool:
-        if not self.settings["search"] or not self.whereabouts.floors or self.whereabouts.localized:
+        if not self.settings["search"] or not self.state.floors or self.state.localized:
             return False
         # A ride leaves the floor in doubt, and is no time to set off. A search that has itself
         # wandered into a lift goes on, or the robot would be stranded there.
-        return self._search.under_way or self._search.given_up or not self.whereabouts.in_a_lift
+        return self._search.under_way or self._search.given_up or not self.state.in_a_lift
 
     def _halt(self) -> None:
         if self._moving and self._publisher:

@@ -11,7 +11,7 @@ from hpomdp_localizer.maps.building import Floor
 from hpomdp_localizer.robot.estimate import Estimate
 from hpomdp_localizer.robot.frame import Frame
 from hpomdp_localizer.ros.conversions import map_message
-from hpomdp_localizer.ros.localizer.heartbeat import Heartbeat
+from hpomdp_localizer.ros.localizer.heartbeats import Heartbeat
 from hpomdp_localizer.ros.localizer.inputs import Inputs
 from hpomdp_localizer.ros.localizer.part import Context, Part
 from hpomdp_localizer.ros.qos import LATCHED
@@ -55,9 +55,9 @@ class Status(Part):
         self._lost.publish(Bool(data=True))
 
     def _update(self) -> None:
-        if self.whereabouts.floor:
-            self._floor.set(self.whereabouts.floor)
-        if self._localized.set(self.whereabouts.localized):
+        if self.state.floor:
+            self._floor.set(self.state.floor)
+        if self._localized.set(self.state.localized):
             self._beat()
 
     def _tick(self) -> None:
@@ -66,13 +66,13 @@ class Status(Part):
 
     def _send_map(self) -> None:
         """Only once someone asks, because DDS then keeps a copy of every pixel."""
-        floor = self.whereabouts.floors.get(self.whereabouts.floor or "")
+        floor = self.state.floors.get(self.state.floor or "")
         if floor and floor is not self._shown and self._floor_map.get_subscription_count():
             self._shown = floor
             self._floor_map.publish(map_message(self.map_header(self.now()), floor.square_map))
 
     def _beat(self) -> None:
-        sound = self.whereabouts.localized and self._inputs.path.health(self.now()).state == "ok"
+        sound = self.state.localized and self._inputs.path.health(self.now()).state == "ok"
         self._lost.publish(Bool(data=not sound))
 
 

@@ -14,7 +14,7 @@ COOL_DOWN = 3.0  # seconds that it gets to act on a correction
 SILENCE = 3.0  # seconds after which its last word no longer counts: it may have been restarted
 
 
-class SecondOpinion:
+class AmclSupervisor:
     """Compares our estimates with another localiser's. Times are the scans' stamps, in seconds."""
 
     def __init__(self) -> None:

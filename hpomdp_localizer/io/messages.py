@@ -15,7 +15,7 @@ import numpy as np
 from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.grid.view import AT_LIMIT
-from hpomdp_localizer.io.frame_tree import Transform
+from hpomdp_localizer.io.tf_buffer import Transform
 from hpomdp_localizer.robot.frame import SECOND
 from hpomdp_localizer.robot.scan import Scan
 

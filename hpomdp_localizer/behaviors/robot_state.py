@@ -7,13 +7,13 @@ import zlib
 from typing import NamedTuple
 
 from hpomdp_localizer.arrays import Floats
+from hpomdp_localizer.behaviors.saved_pose import Parked, SavedPose
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.maps.building import Building, Floor
 from hpomdp_localizer.robot.estimate import Estimate
 from hpomdp_localizer.robot.frame import Frame
 from hpomdp_localizer.robot.localizer import Localizer
 from hpomdp_localizer.robot.opening import AnyLocalizer
-from hpomdp_localizer.robot.saved_pose import Parked, SavedPose
 
 PRIOR_TRUST = 0.5  # in a pose from another run or model: the robot or the map may have moved
 
@@ -35,7 +35,7 @@ class _Cabin(NamedTuple):
         return floor == self.floor and math.dist(pose[:2], self.centre[:2]) <= self.radius
 
 
-class Whereabouts:
+class RobotState:
     """Holds the localiser in use, and what may be trusted of its estimates.
 
     `correction` and `floor` follow trusted estimates only. They are unknown before the first, and

@@ -76,7 +76,7 @@ class _Joint(NamedTuple):
         return min(self.samples, key=lambda sample: abs(sample[0] - stamp))[1]
 
 
-class FrameTree:
+class TfBuffer:
     """Frames by name, each with one parent. Names have no leading slash."""
 
     def __init__(self) -> None:

@@ -15,13 +15,13 @@ from nav_msgs.msg import Odometry
 from sensor_msgs.msg import LaserScan
 from tf2_msgs.msg import TFMessage
 
+from gazebo_check.recorder import recording
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.files.shipped import shipped
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.ros.conversions import planar_pose
 from hpomdp_localizer.ros.qos import RELIABLE
 from hpomdp_localizer.ros.simulation.observer import Observer, stamp_of
-from hpomdp_localizer.ros.simulation.recorder import recording
 from hpomdp_localizer.ros.simulation.stage import Stage, errors_as_one_line, private_stage
 
 TELEPORT_TO = Pose(21.0, 11.0, 2.5)  # the laboratory
@@ -48,7 +48,7 @@ class Check:
         stage.start_localizer(map_path, search=True)
         self._wait(lambda: self._observer.belief_stamp >= 0, "the localiser", START_TIMEOUT)
         bridge = {"config_file": str(shipped("gazebo/bridge.yaml"))}
-        stage.start_node("relay", f"{__package__}.gazebo_relay", bridge)
+        stage.start_node("relay", f"{__package__}.relay", bridge)
         server = ["gz", "sim", "-s", "-r", "--headless-rendering", str(world)]
         stage.start("Gazebo server", server, GZ_SIM_RESOURCE_PATH=str(world.parents[1]))
         self._wait(lambda: self._truths and self._observer.pose_stamp >= 0, "the first scan")

@@ -1,7 +1,7 @@
 import pytest
 
+from hpomdp_localizer.behaviors.saved_pose import Parked, SavedPose
 from hpomdp_localizer.geometry import Pose
-from hpomdp_localizer.robot.saved_pose import Parked, SavedPose
 
 
 def at(x, floor="ground"):

@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from hpomdp_localizer.errors import HpomdpError
-from hpomdp_localizer.io.frame_tree import MAX_FRAMES, FrameTree, Transform
+from hpomdp_localizer.io.tf_buffer import MAX_FRAMES, TfBuffer, Transform
 
 
 def matrix(transform):
@@ -19,7 +19,7 @@ def shifted(x):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_lookups_equal_products_of_matrices(seed):
-    random, tree, in_root = np.random.default_rng(seed), FrameTree(), [np.eye(4)]
+    random, tree, in_root = np.random.default_rng(seed), TfBuffer(), [np.eye(4)]
     for child in range(1, 8):
         parent, turn = random.integers(child), Rotation.from_rotvec(random.normal(size=3))
         transform = Transform(tuple(random.normal(size=3)), tuple(turn.as_quat()))
@@ -31,14 +31,14 @@ def test_lookups_equal_products_of_matrices(seed):
 
 
 def test_a_moving_joint_is_taken_at_the_nearest_stamp():
-    tree = FrameTree()
+    tree = TfBuffer()
     for stamp in (0, 10, 20):
         tree.add("base", "head", stamp, shifted(stamp), static=False)
     assert [tree.lookup("base", "head", stamp).shift[0] for stamp in (-5, 12, 99)] == [0, 10, 20]
 
 
 def test_a_static_transform_can_be_sent_again():
-    tree = FrameTree()
+    tree = TfBuffer()
     for x in (1.0, 2.0):
         tree.add("base", "laser", 0, shifted(x), static=True)
         assert tree.lookup("base", "laser", 0).shift[0] == x
@@ -46,7 +46,7 @@ def test_a_static_transform_can_be_sent_again():
 
 
 def test_loops_and_endless_frames_are_refused():
-    tree = FrameTree()
+    tree = TfBuffer()
     for frame in range(MAX_FRAMES):
         tree.add("base", str(frame), 0, Transform(), static=True)
     with pytest.raises(HpomdpError, match="loop"):

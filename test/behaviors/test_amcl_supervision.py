@@ -1,23 +1,23 @@
 import numpy as np
 import pytest
 
+from hpomdp_localizer.behaviors.amcl_supervision import AmclSupervisor
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.robot.estimate import Estimate
-from hpomdp_localizer.robot.second_opinion import SecondOpinion
 
 ODOMETRY, CORRECTION = Pose(3, 1, 0.4), Pose(-2, 5, 1.0)
 TIMES = np.arange(0, 8, 0.5)
-FOUND = Estimate(CORRECTION.compose(ODOMETRY), np.eye(3), "ground/room_1", 0.99, True)
+FOUND = Estimate(CORRECTION.compose(ODOMETRY), np.eye(3), "ground/room_1", 0.99, True, "tracking")
 
 
 def corrections(theirs, estimate=FOUND, times=TIMES):
     """The times at which a localiser that says `theirs(time)`, or nothing, is corrected."""
-    opinion, sent = SecondOpinion(), []
+    supervisor, sent = AmclSupervisor(), []
     for time in times:
-        if opinion.should_correct(time, estimate, ODOMETRY):
+        if supervisor.should_correct(time, estimate, ODOMETRY):
             sent.append(time)
         if heard := theirs(time):
-            opinion.hear(heard)
+            supervisor.hear(heard)
     return sent
 
 

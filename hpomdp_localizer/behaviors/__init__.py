@@ -1,0 +1,1 @@
+"""What a running robot does round its localiser, with no ROS."""

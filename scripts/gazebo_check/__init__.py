@@ -1,0 +1,1 @@
+"""The check against Gazebo that scripts/gazebo-check runs."""
