@@ -77,8 +77,8 @@ class Candidate(NamedTuple):
 
     def evidence(self, model: GridModel, view: View) -> Floats:
         """How a view from its pose agrees with the map; see `verifying.agreement`."""
-        ground = model.lattice, model.lookup, self.track.floor
-        return agreement(*view, self._noise(model), *ground, self.pose)
+        (rays, weight), floor, noise = view, self.track.floor, self._noise(model)
+        return agreement(rays, weight, noise, model.lattice, model.lookup, floor, self.pose)
 
     def log_likelihood(self, model: GridModel, view: View) -> float:
         """log p(view | its pose)."""

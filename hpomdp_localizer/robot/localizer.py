@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import logging
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,14 +22,17 @@ from hpomdp_localizer.grid.modes import leading_modes
 from hpomdp_localizer.grid.operator import GridOperator
 from hpomdp_localizer.grid.starts import start_on
 from hpomdp_localizer.grid.view import Rays
+from hpomdp_localizer.maps.building import Building
 from hpomdp_localizer.model.hierarchy import Hierarchy
 from hpomdp_localizer.robot.candidate import Candidate
 from hpomdp_localizer.robot.estimate import Estimate, Hypothesis
 from hpomdp_localizer.robot.estimating import MAX_DEVIATION, Estimator, Verdict
 from hpomdp_localizer.robot.frame import Frame
+from hpomdp_localizer.robot.novelty import whole_view
 from hpomdp_localizer.robot.odometry import Displacement, Odometer
 from hpomdp_localizer.robot.pose_cue import PoseCue
 from hpomdp_localizer.robot.rays import Scans, checked_rays, listed
+from hpomdp_localizer.robot.scan import Scan
 from hpomdp_localizer.robot.smoothing import compact, smoothed
 from hpomdp_localizer.robot.update_policy import IDLE, Tick, UpdatePolicy
 
@@ -38,6 +43,8 @@ logger = logging.getLogger(__name__)
 
 class Localizer:
     """Finds a robot in a building from its range scans, and its odometry if it has any."""
+
+    spec = None  # a map asks for scans and odometry, and for nothing else
 
     def __init__(self, model: GridModel, max_deviation: float = MAX_DEVIATION):
         """A pose that the map does not check stays `localized` up to `max_deviation` metres."""
@@ -67,6 +74,11 @@ class Localizer:
         """What `set_floor` said, for as long as it holds."""
         number = self._estimator.given_floor
         return None if number is None else self.model.building.floors[number].name
+
+    @property
+    def building(self) -> Building:
+        """The maps, lifts and stairs."""
+        return self.model.building
 
     @property
     def hierarchy(self) -> Hierarchy:
@@ -223,6 +235,24 @@ class Localizer:
             Hypothesis(*estimator.estimate(Verdict(c, 0.0, False), since_step)[:3], c.share)
             for c in candidates
         ]
+
+    def warm_up(self) -> None:
+        """Compile or load every kernel before a robot depends on it. Ends with a reset."""
+        # Made-up scans, first to search the building and then to track a pose.
+        ranges = np.full(360, 2.0, np.float32)
+        scan = Scan(ranges, -math.pi, math.tau / 360, 0.1, 10.0, time_increment=1e-4, scan_time=0.1)
+        self.reset()
+        for x in (0.0, 0.5):
+            estimate = self.update((x, 0.0, x), replace(scan, ranges=ranges + x))
+        self.hypotheses()
+        self.reset(estimate.pose, floor=estimate.floor)
+        for x in (0.0, 0.1, 0.5):
+            self.update((x, 0.0, x), replace(scan, ranges=ranges + x))
+        if view := whole_view(self.view):  # as a ride needs
+            self._estimator.verdict.candidate.on_floor(0, Pose()).log_likelihood(self.model, view)
+        self.cell_belief()
+        self.reset()
+        self._odometry_origin = Pose()
 
     def _start_at(
         self,

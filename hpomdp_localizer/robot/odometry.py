@@ -7,6 +7,7 @@ guess. The likelier match is the motion, so each source stands in for the other 
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -109,6 +110,8 @@ class Odometer:
         """Take the scans of one moment, with the wheels' pose then. Bad ones change nothing."""
         felt = Pose() if odometry is None or self._odometry is None else self._odometry.to(odometry)
         velocity = self._change if odometry is None or self._slipping else felt
+        if self._slipping:  # a sweep is the wheels' word
+            scans = tuple(replace(scan, sweep=None) if scan.sweep else scan for scan in scans)
         scan = polar_scan(rays_of(scans, velocity, self._backwards > 0))
         if odometry is not None and self._was_reset(odometry, felt, scan, seconds):
             felt = Pose()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, cast
+from typing import TYPE_CHECKING, Any, Protocol
 
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.maps.loading import is_written, load_written
@@ -115,7 +115,7 @@ def open_localizer(path: str | Path, max_deviation: float | None = None) -> AnyL
         from hpomdp_localizer.robot.localizer import Localizer
 
         limit = () if max_deviation is None else (max_deviation,)
-        return cast(AnyLocalizer, Localizer.from_map(path, *limit))
+        return Localizer.from_map(path, *limit)
 
     from hpomdp_localizer.robot.written.localizer import TableLocalizer
 

@@ -35,6 +35,7 @@ class Scan:
     scan_time: float = 0.0  # seconds from one scan to the next
     # How the base moved from the first beam to the last. If None, it kept its last velocity.
     sweep: Pose | None = None
+    frame: str = ""  # the sensor's name, such as its frame in TF; a learned calibration goes by it
 
     def checked_ranges(self) -> np.ndarray:
         """A float32 copy of `ranges`, if this scan makes sense."""

@@ -107,8 +107,8 @@ def _lay_out(all_rays: Rays) -> tuple[Rays, Ints, Floats, float]:
             if abs(off) < gaps[sector]:
                 by_sector[sector], gaps[sector] = ray, abs(off)
     count, covered = min(returns, POINTS), 0
-    for held in by_sector:
-        covered += held >= 0 and rays[held, RETURNED] > 0
+    for sector in range(SECTORS):
+        covered += int(by_sector[sector] >= 0 and rays[by_sector[sector], RETURNED] > 0)
     worth = min(covered * math.tau / SECTORS / POINT_WIDTH / max(count, 1), 1.0)
     points, seen, taken = np.zeros((6, count), f32), 0, 0
     for ray in range(len(rays)):
@@ -154,7 +154,7 @@ def _fill_buckets(rays: Rays) -> Ints:
     """
     buckets = np.full(_BUCKETS * _BUCKETS, -1, np.int16)
     for reach in (1, 0):  # a square's own returns are written last
-        last = -1
+        last = np.uint32(len(buckets))
         for ray in range(len(rays)):
             gap = abs(rays[ray, BEARING] - rays[ray - 1, BEARING])
             flat = rays[ray, NORMAL_X] != 0 or rays[ray, NORMAL_Y] != 0
