@@ -124,3 +124,9 @@ def open_localizer(path: str | Path, max_deviation: float | None = None) -> AnyL
         return TableLocalizer(model)
     except HpomdpError as error:
         raise HpomdpError(f"{path}: {error}") from error
+
+
+def warmed_up(localizer: AnyLocalizer) -> AnyLocalizer:
+    """`localizer`, after its `warm_up`."""
+    localizer.warm_up()
+    return localizer

@@ -23,8 +23,7 @@ from hpomdp_localizer.maps.loading import building_from_map
 from hpomdp_localizer.maps.occupancy import OccupancyMap
 from hpomdp_localizer.maps.turned import is_turned, without_yaw
 from hpomdp_localizer.robot.localizer import Localizer
-from hpomdp_localizer.robot.opening import AnyLocalizer, open_localizer
-from hpomdp_localizer.robot.warm_up import warmed_up
+from hpomdp_localizer.robot.opening import AnyLocalizer, open_localizer, warmed_up
 from hpomdp_localizer.ros.conversions import map_message, occupancy_map
 from hpomdp_localizer.ros.localizer.housekeeping import settle_memory
 from hpomdp_localizer.ros.localizer.part import Context, Part
