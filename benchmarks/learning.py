@@ -26,15 +26,13 @@ from hpomdp_localizer.robot.frame import SECOND, Frame
 from hpomdp_localizer.sim.example import FIRST_FLOOR, OFFICE
 from hpomdp_localizer.sim.plan import Box, Plan
 from hpomdp_localizer.sim.simulator import Simulator, Wheels
-from hpomdp_localizer.training.candidate import Piece
-from hpomdp_localizer.training.course import Course
-from hpomdp_localizer.training.learn import learn
-from hpomdp_localizer.training.outcome import Outcome
-from hpomdp_localizer.training.reading import read_bags
-from hpomdp_localizer.training.subject import open_subject
+from hpomdp_localizer.training.dataset import read_bags
+from hpomdp_localizer.training.learn import Outcome, learn
+from hpomdp_localizer.training.learner import open_learner
+from hpomdp_localizer.training.trainer import Piece, Trainer
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "test"))
-from support import bags, lessons
+from support import bags, learning
 
 Rows = Iterator[tuple[object, ...]]
 
@@ -100,17 +98,17 @@ def tasks(buildings: list[Path], folder: Path) -> Rows:
 def simulation(_: list[Path], folder: Path) -> Rows:
     yield "In the office, after two rounds", "Before", "After"
     for metres in (-0.3, -0.15, 0.0, 0.15, 0.3, 0.5):
-        world = lessons.office_with_moved_wall(metres)
-        robot = lessons.robot_in(world, people=2)
-        frames = lessons.with_wifi(robot, lessons.laps(robot, 2))
+        world = learning.office_with_moved_wall(metres)
+        robot = learning.robot_in(world, people=2)
+        frames = learning.with_wifi(robot, learning.laps(robot, 2))
         bag = bags.write_bag(folder / f"wall_{metres}", frames)
-        outcome = learn([bag], lessons.OFFICE_MAP, folder / f"wall_{metres}.npz", lessons.WIFI)
-        errors = (lessons.error_along_moved_wall(m, world) for m in (outcome.start, outcome.model))
+        outcome = learn([bag], learning.OFFICE_MAP, folder / f"wall_{metres}.npz", learning.WIFI)
+        errors = (learning.error_along_moved_wall(m, world) for m in (outcome.start, outcome.model))
         yield f"Error by a wall moved {metres:+} m", *(f"{100 * error:.1f} cm" for error in errors)
         if not metres:
-            robots = [lessons.robot_in(world, None, seed=seed) for seed in range(1, 11)]
+            robots = [learning.robot_in(world, None, seed=seed) for seed in range(1, 11)]
             right = [
-                lessons.share_of_places_right(outcome.model, r, lessons.laps(r)) for r in robots
+                learning.share_of_places_right(outcome.model, r, learning.laps(r)) for r in robots
             ]
             yield "Place right with Wi-Fi and no lidar, 10 wakes", "", f"{np.mean(right):.1%}"
 
@@ -159,13 +157,13 @@ def hour(_: list[Path], folder: Path) -> Rows:
     map_file = large_map(folder)
     bag = bags.write_recording(folder / "hour", drive(map_file, 60))
     yield f"An hour's bag on {read_map(map_file).free.sum() * 0.05**2:,.0f} m2", "CPU time"
-    subject, first = open_subject(map_file), folder / "first.npz"
-    subject.model.save(first)
+    learner, first = open_learner(map_file), folder / "first.npz"
+    learner.model.save(first)
     marks = [time.process_time()]
-    (recording,) = read_bags([bag], first, subject.wiring(Wiring()), None, False)
+    (recording,) = read_bags([bag], first, learner.wiring(Wiring()), None, False)
     marks.append(time.process_time())
-    course = Course(first, [Piece(file, 0) for file in recording.pieces], None, False)
-    course.run(None, lambda *_: marks.append(time.process_time()))
+    trainer = Trainer(first, [Piece(file, 0) for file in recording.pieces], None, False)
+    trainer.run(None, lambda *_: marks.append(time.process_time()))
     reading, *passes = np.diff(marks)
     yield "Reading it", f"{reading:.1f} s"
     yield "Each pass of EM, with the M-step before it", ", ".join(f"{s:.1f} s" for s in passes)

@@ -22,6 +22,13 @@ _PATH = click.Path(path_type=Path)
 @click.option("--out", type=_PATH, required=True, help="The learned model.")
 @click.option("--report", type=_PATH, help="The HTML report. Default: OUT_report.html.")
 @click.option(
+    "--initial-pose",
+    type=(float, float, float),
+    metavar="X Y YAW",
+    help="Where each bag starts. Default: anywhere.",
+)
+@click.option("--floor", help="The floor on which each bag starts.")
+@click.option(
     "--iterations", type=click.IntRange(1), help="At most. Default: 10; written model, 100."
 )
 @click.option("--jobs", type=click.IntRange(1), help="Processes. Default: one a core.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import zipfile
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,7 +24,11 @@ class Archive(NamedTuple):
 
     kind: str
     header: dict[str, Any]
-    arrays: Mapping[str, np.ndarray]
+    arrays: dict[str, np.ndarray]
+
+    def numbers(self, name: str, shape: tuple, lowest: Any, highest: Any) -> np.ndarray:
+        """One of the arrays, as `checked_numbers` gives it."""
+        return checked_numbers(self.arrays[name], name, shape, lowest, highest)
 
 
 def is_archive(path: str | Path) -> bool:
@@ -93,3 +97,14 @@ def read_arrays(path: str | Path, names: Collection[str] | None = None) -> dict[
 def _damaged(path: str | Path, error: Exception) -> HpomdpError:
     cause = str(error).partition("\n")[0][:200] or type(error).__name__
     return HpomdpError(f"{path}: not a whole model file ({cause})")
+
+
+def checked_numbers(values: Any, name: str, shape: tuple, lowest: Any, highest: Any) -> np.ndarray:
+    """`values` as floats within limits, or a ValueError. None in `shape` stands for any length."""
+    array = np.array(values, float)
+    fits = all(wanted in (None, length) for wanted, length in zip(shape, array.shape, strict=False))
+    if array.ndim != len(shape) or not fits:
+        raise ValueError(f"{name} has the wrong shape")
+    if not ((array >= lowest) & (array <= highest)).all():
+        raise ValueError(f"{name} is out of range")
+    return array

@@ -16,16 +16,13 @@ from hpomdp_localizer.files.archive import save_archive
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.grid.compiling import compile_building
 from hpomdp_localizer.grid.doorways import entrances
-from hpomdp_localizer.grid.fingerprints import Fingerprint
 from hpomdp_localizer.grid.lattice import CELL_SIZE
 from hpomdp_localizer.grid.motion import MotionModel
 from hpomdp_localizer.grid.rides import default_rides
+from hpomdp_localizer.grid.sensors.fingerprint import Fingerprint
+from hpomdp_localizer.grid.sensors.lidar import CLUTTER, default_range_noise
 from hpomdp_localizer.grid.storage import pack_model
 from hpomdp_localizer.maps.building import Building, Floor
-
-RANGE_NOISE = 0.05  # metres: the scale of a ray's miss, the map's own error included
-PIXEL_NOISE = 0.7  # pixels: the same, at the least, on a coarse map
-CLUTTER = 0.15  # the share of rays cut short by things that the map lacks
 
 
 class GridModel:
@@ -54,7 +51,7 @@ class GridModel:
         return np.append(self.doorways, 1.0)[entrances(self.building, self.lattice, cells)]
 
     def place_near(self, floor: int, pose: Pose) -> str:
-        """The path of the place at a pose of a floor's map frame or, failing that, nearest to it."""
+        """The path of the place at, or else nearest to, a pose of a floor's map frame."""
         found = self.building.floors[floor]
         if place := found.place_at(pose.x, pose.y):
             return f"{found.name}/{place}"
@@ -83,11 +80,6 @@ class GridModel:
     def save(self, path: str | Path) -> None:
         """Write a model file. What compiling derives is left out, and compiled on loading."""
         save_archive(path, pack_model(self))
-
-
-def default_range_noise(building: Building) -> float:
-    """In metres, for a sensor of which nothing has been learned."""
-    return max(RANGE_NOISE, *(PIXEL_NOISE * floor.map.resolution for floor in building.floors))
 
 
 def _revised(floor: Floor, changes: Ints) -> Floor:

@@ -18,8 +18,8 @@ from hpomdp_localizer.geometry import checked_pose
 from hpomdp_localizer.io.wiring import Wiring
 from hpomdp_localizer.ros.parameters import Parameter, Settings
 from hpomdp_localizer.ros.running import run
-from hpomdp_localizer.training.candidate import Score
 from hpomdp_localizer.training.learn import check_files
+from hpomdp_localizer.training.trainer import Score
 
 PARAMETERS = {
     "bags": Parameter([], "The bags to learn from."),

@@ -6,9 +6,16 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import (
+    BrokenExecutor,
+    Executor,
+    Future,
+    ProcessPoolExecutor,
+    ThreadPoolExecutor,
+)
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
 
 from tqdm import tqdm
 
@@ -76,3 +83,27 @@ def _cluster(address: str) -> Iterator[Executor]:
             yield client.get_executor(pure=False)
         except KilledWorker as error:
             raise HpomdpError(f"a task kept killing Dask workers; {_RESUME}") from error
+
+
+class ProgressExecutor(Executor):
+    """Hands tasks to `executor`, or to one thread, and shows on a terminal how many are done."""
+
+    def __init__(self, executor: Executor | None, tasks: int, shown: bool) -> None:
+        self._own = ThreadPoolExecutor(1)  # it starts no thread unless it is used
+        self._executor = executor or self._own
+        self._bar = tqdm(total=tasks, unit=" pieces", leave=False, disable=None if shown else True)
+
+    def begin(self, title: str) -> None:
+        """Start the bar anew."""
+        self._bar.set_description(title, refresh=False)
+        self._bar.reset()
+
+    def submit(self, task: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        future = self._executor.submit(task, *args, **kwargs)
+        future.add_done_callback(lambda _: self._bar.update())
+        return future
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        """An executor that was given stays open."""
+        self._own.shutdown(wait, cancel_futures=True)
+        self._bar.close()

@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 from PIL import Image
 from support.bags import EPOCH, write_bag
-from support.lessons import OFFICE_MAP, office_with_moved_wall, robot_in, with_wifi
+from support.learning import OFFICE_MAP, office_with_moved_wall, robot_in, with_wifi
 
 from hpomdp_localizer import Localizer
 from hpomdp_localizer.cli.main import main

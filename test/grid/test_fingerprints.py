@@ -3,7 +3,7 @@ import pytest
 from support.worlds import office
 
 from hpomdp_localizer import HpomdpError
-from hpomdp_localizer.grid.fingerprints import Fingerprint
+from hpomdp_localizer.grid.sensors.fingerprint import Fingerprint
 
 PATCHES = np.array([[0, 5, 4], [0, 5, 20]])  # 16 m apart, in the south corridor
 WEST, EAST, NORTH = np.array([[4.5, 5.5], [20.5, 5.5], [12.0, 14.0]])

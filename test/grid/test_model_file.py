@@ -7,9 +7,9 @@ from support.worlds import identical_floors
 
 from hpomdp_localizer import HpomdpError, Localizer
 from hpomdp_localizer.files.archive import Archive, load_archive, save_archive
-from hpomdp_localizer.grid.fingerprints import Fingerprint
 from hpomdp_localizer.grid.loading import load_grid_model
 from hpomdp_localizer.grid.motion import MotionModel
+from hpomdp_localizer.grid.sensors.fingerprint import Fingerprint
 
 # Saved from `learned()` by the first release. It must open in all later ones: never save it again.
 FORMAT_1 = Path(__file__).with_name("format_1.npz")

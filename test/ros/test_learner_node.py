@@ -2,7 +2,7 @@
 
 import pytest
 from support.bags import recording, write_bag, write_recording
-from support.lessons import OFFICE_MAP, laps, office_with_moved_wall, robot_in, short_bag
+from support.learning import OFFICE_MAP, laps, office_with_moved_wall, robot_in, short_bag
 
 from hpomdp_localizer import load_model
 from hpomdp_localizer.geometry import Pose

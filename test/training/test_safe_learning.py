@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 from support.bags import as_frame, write_bag
-from support.lessons import (
+from support.learning import (
     OFFICE_MAP,
     assert_same_model,
     office_with_moved_wall,
@@ -17,7 +17,7 @@ from hpomdp_localizer.grid.loading import load_grid_model
 from hpomdp_localizer.sim.example import FIRST_FLOOR
 from hpomdp_localizer.sim.plan import Box, Plan, enclosure, wall
 from hpomdp_localizer.sim.simulator import Wheels
-from hpomdp_localizer.training import grid_subject, reading
+from hpomdp_localizer.training import calibration, dataset
 from hpomdp_localizer.training.learn import learn
 from hpomdp_localizer.training.workspace import workspace
 
@@ -107,10 +107,7 @@ def test_every_kind_of_bag_gives_the_same_model(storage, plain, tmp_path):
 class TestAModelThatIsWorse:
     @pytest.fixture(autouse=True)
     def ruinous_learning(self, monkeypatch):
-        def maximize(start, present, tally):
-            return present.replace(motion=replace(present.motion, scale=0.6))
-
-        monkeypatch.setattr(grid_subject, "maximize", maximize)
+        monkeypatch.setattr(calibration, "best_motion", lambda start, _: replace(start, scale=0.6))
 
     def test_does_not_replace_an_existing_file(self, bag, tmp_path):
         (out := tmp_path / "model.npz").write_text("yesterday's")
@@ -134,7 +131,7 @@ def test_an_interrupted_run_resumes_to_the_same_model(after, bag, plain, tmp_pat
         learn([bag], OFFICE_MAP, out, on_score=interrupt)
     assert out.read_text() == "yesterday's"
 
-    monkeypatch.delattr(reading, "Bag")  # it is not read again
+    monkeypatch.delattr(dataset, "Bag")  # it is not read again
     scored = []
     learn([bag], OFFICE_MAP, out, on_score=lambda iteration, _: scored.append(iteration))
     assert scored[0] == after

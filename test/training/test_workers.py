@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 import pytest
-from support.lessons import OFFICE_MAP, assert_same_model, short_bag
+from support.learning import OFFICE_MAP, assert_same_model, short_bag
 
 from hpomdp_localizer import HpomdpError
 from hpomdp_localizer.training.learn import learn

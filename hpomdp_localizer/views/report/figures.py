@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from hpomdp_localizer.arrays import Floats
-from hpomdp_localizer.training.candidate import Score
+from hpomdp_localizer.training.trainer import Score
 from hpomdp_localizer.views.palette import FOUND, SCAN, TEXT, UNSURE
 from hpomdp_localizer.views.places import draw_floor
 from hpomdp_localizer.views.report.grid_tables import Changed

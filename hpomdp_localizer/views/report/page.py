@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader
 from matplotlib.figure import Figure
 
 from hpomdp_localizer.files.atomic import replacing
-from hpomdp_localizer.training.outcome import Outcome
+from hpomdp_localizer.training.learn import Outcome
 from hpomdp_localizer.views.report import figures, grid_tables, model_tables
 from hpomdp_localizer.views.report.listing import Listing
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from hpomdp_localizer.geometry import Pose
-from hpomdp_localizer.grid.learning.odometry import MARGIN, best_motion
 from hpomdp_localizer.grid.motion import Motion, MotionModel
 from hpomdp_localizer.inference.tally import Tally
+from hpomdp_localizer.training.calibration import MARGIN, best_motion
 
 
 def legs_of(truth, count, reversed_share=0.0):

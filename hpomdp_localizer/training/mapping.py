@@ -6,12 +6,15 @@ they keep passing. People leave no trace: more rays cross where they stood than 
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
-from hpomdp_localizer.arrays import Ints
-from hpomdp_localizer.grid.learning.path import SmoothedPath
-from hpomdp_localizer.grid.learning.tracing import HITS, PASSES, TILE, trace
+from hpomdp_localizer.arrays import Floats, Ints, Mask
+from hpomdp_localizer.files.kernels import kernel
 from hpomdp_localizer.grid.model import GridModel
+from hpomdp_localizer.grid.trajectory import Trajectory
+from hpomdp_localizer.grid.view import RANGE, RETURNED, Rays, X, Y
 from hpomdp_localizer.inference.tally import Tally
 from hpomdp_localizer.maps.occupancy import FREE, OCCUPIED, OccupancyMap
 
@@ -25,17 +28,22 @@ STRAY_HITS = 0.05  # for each pass, that a surface which has gone may still get
 REDRAWN = 3  # times NEAR, round a pixel that is plainly wrong
 SETTLED = 0.1  # the share of the learned pixels that must differ, for a floor to be compiled again
 
+TILE = 128  # pixels along a side
+HITS, PASSES = range(2)
+SHORT = 0.04  # metres before its end at which a ray stops counting as passing
+FARTHEST = 10.0  # metres; the end of a longer ray is too uncertain
 
-def count_rays(tally: Tally, model: GridModel, path: SmoothedPath) -> None:
+
+def count_rays(tally: Tally, model: GridModel, path: Trajectory, scans: list[Rays]) -> None:
     """The hits and passes of every pixel, for each tile of the map that was seen."""
     sharp = path.covariances[:, 0, 0] + path.covariances[:, 1, 1] < SHARP**2
-    teaching = sharp & (path.weights > 0)
+    teaching = sharp & path.trusted
     for floor in np.unique(path.floors[teaching]).tolist():
         grid = model.building.floors[floor].map
         touched = np.zeros(_tile_shape(grid), bool)
         tiles = np.zeros((*touched.shape, 2, TILE, TILE), np.uint32)  # untouched pages cost nothing
         for at in np.flatnonzero(teaching & (path.floors == floor)).tolist():
-            trace(path.views[at].rays, path.poses[at], float(grid.resolution), tiles, touched)
+            trace(scans[at], path.poses[at], float(grid.resolution), tiles, touched)
         for row, column in np.argwhere(touched).tolist():
             tally.add(("rays", floor, row, column), tiles[row, column].copy())
 
@@ -110,3 +118,27 @@ def _differing(one: Ints, other: Ints, value: int) -> int:
     as_one_number = (1 << 31, 1)  # times a row and a column
     these, those = (changes[changes[:, 2] == value, :2] @ as_one_number for changes in (one, other))
     return len(np.setxor1d(these, those))
+
+
+@kernel(fastmath=True)
+def trace(rays: Rays, pose: Floats, resolution: float, tiles: Ints, touched: Mask) -> None:
+    """Add the rays from `pose` to `tiles`, (rows, columns, 2, TILE, TILE), and mark those touched.
+
+    A ray with no return counts for nothing: it may have met a dark wall.
+    """
+    cos, sin = math.cos(pose[2]) / resolution, math.sin(pose[2]) / resolution
+    u, v = pose[0] / resolution, pose[1] / resolution
+    for ray in rays:
+        if not ray[RETURNED] or ray[RANGE] > FARTHEST:
+            continue
+        du, dv = cos * ray[X] - sin * ray[Y], sin * ray[X] + cos * ray[Y]
+        pixels = max(abs(du), abs(dv), 1.0)
+        passes = int(pixels * (1 - SHORT / max(ray[RANGE], SHORT)))
+        for number in range(passes + 1):
+            share = number / pixels if number < passes else 1.0
+            row, column = math.floor(v + share * dv), math.floor(u + share * du)
+            up, right = row // TILE, column // TILE
+            if 0 <= up < tiles.shape[0] and 0 <= right < tiles.shape[1]:
+                kind = PASSES if number < passes else HITS
+                tiles[up, right, kind, row % TILE, column % TILE] += 1
+                touched[up, right] = True

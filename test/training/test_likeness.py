@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 
-from hpomdp_localizer.grid.learning.likeness import surfaces_met, unlike_map
+from hpomdp_localizer.training.likeness import surfaces_met, unlike_map
 
 
 def wall_open_at(*metres):

@@ -8,8 +8,8 @@ import numpy as np
 
 from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.grid.doorways import doorway_points, entrances
-from hpomdp_localizer.grid.learning.path import SmoothedPath
 from hpomdp_localizer.grid.model import GridModel
+from hpomdp_localizer.grid.trajectory import Trajectory
 from hpomdp_localizer.inference.tally import Tally
 from hpomdp_localizer.maps.building import Link
 
@@ -19,18 +19,18 @@ LEAST_PASSABLE = 0.3  # tomorrow's errand may lead through any doorway
 IMAGINED_RIDES = 4.0  # from each stop, as the present values have them
 
 
-def count_doorways(tally: Tally, model: GridModel, path: SmoothedPath) -> None:
+def count_doorways(tally: Tally, model: GridModel, path: Trajectory) -> None:
     """(2, doorways) how often each was crossed, and how often the robot came near it.
 
     A crossing counts at any step at which the robot was found, so that no doorway which it was
     seen to use is ever taken for unused.
     """
-    entering = (np.diff(model.lattice.places[path.cells]) != 0) & (np.diff(path.floors) == 0)
+    entering = (np.diff(path.places) != 0) & (np.diff(path.floors) == 0) & (path.cells[1:] >= 0)
     entered = path.cells[1:][entering & path.found[:-1] & path.found[1:]]
     used = entrances(model.building, model.lattice, entered)
     approaches = []
     for number, floor in enumerate(model.building.floors):
-        points = path.poses[(path.floors == number) & (path.weights > 0), None, :2]
+        points = path.poses[(path.floors == number) & path.trusted, None, :2]
         near = np.linalg.norm(points - doorway_points(floor), axis=2) < NEARBY
         approaches.append((np.diff(near.astype(int), axis=0, prepend=0) > 0).sum(axis=0))
     crossings = np.bincount(used[used >= 0], minlength=len(model.doorways))
@@ -44,12 +44,12 @@ def best_doorways(start: GridModel, tally: Tally) -> Floats:
     return np.where(crossed > 0, 1.0, np.minimum(unused, start.doorways))
 
 
-def count_rides(tally: Tally, model: GridModel, path: SmoothedPath) -> None:
+def count_rides(tally: Tally, model: GridModel, path: Trajectory) -> None:
     """For each link, (stops, stops) how the chances of a ride from each stop ended.
 
     Between two steps that are sure of the floor, it does not matter which chance was the ride.
     """
-    sure = np.flatnonzero(path.weights)
+    sure = np.flatnonzero(path.trusted)
     waited, moved = np.array([(step.waited, bool(step.motion)) for step in path.steps]).T
     for number, link in enumerate(model.building.links):
         counts = np.zeros((len(link.stops),) * 2)
@@ -59,7 +59,7 @@ def count_rides(tally: Tally, model: GridModel, path: SmoothedPath) -> None:
         for before, after in pairwise(sure):
             span = slice(before, after + 1)
             visited, count = stops[span][stops[span] >= 0], chances[after] - chances[before]
-            if count:
+            if count := max(count, len(set(visited)) > 1):
                 counts[visited[0], visited[0]] += count - 1
                 counts[visited[0], visited[-1]] += 1
         tally.add(("rides", number), counts)
@@ -74,7 +74,7 @@ def best_rides(start: GridModel, tally: Tally) -> tuple[Floats, ...]:
     return tuple(tables)
 
 
-def _stops(model: GridModel, link: Link, path: SmoothedPath) -> Ints:
+def _stops(model: GridModel, link: Link, path: Trajectory) -> Ints:
     """(steps,) the stop of `link` at which the robot is, or -1."""
     stops = np.full(len(path.cells), -1)
     for number, (floor, pose) in enumerate(link.stops):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from hpomdp_localizer.arrays import Floats, Mask
+from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.inference.tally import Tally
 from hpomdp_localizer.io.wiring import Wiring
 from hpomdp_localizer.maps.loading import is_written, load_written
@@ -18,7 +19,14 @@ HELD_OUT = 5  # one step in so many is kept from learning, to judge it by
 Arrays = Mapping[str, Any]  # a piece of a drive, in the form in which it is kept on disk
 
 
-class Lesson(NamedTuple):
+class Hint(NamedTuple):
+    """Where each bag starts, as far as the user knows."""
+
+    pose: Pose | None = None  # in the map frame
+    floor: str | None = None
+
+
+class Expectation(NamedTuple):
     """The E-step of one piece."""
 
     tally: Tally
@@ -28,7 +36,7 @@ class Lesson(NamedTuple):
     path: Floats  # (steps, 3) its floor, x and y in the map frame; of a written model, 0, leaf, 0
 
 
-class Subject(Protocol):
+class Learner(Protocol):
     """A model that learns from frames."""
 
     model: Any
@@ -38,33 +46,35 @@ class Subject(Protocol):
     def wiring(self, given: Wiring) -> Wiring:
         """With the inputs that this model learns from."""
 
-    def pieces(self, frames: Iterable[Frame], skip: Callable[[str], object]) -> Iterator[Arrays]:
+    def pieces(
+        self, frames: Iterable[Frame], hint: Hint, skip: Callable[[str], object]
+    ) -> Iterator[Arrays]:
         """Cut a drive into pieces of bounded length. `skip` is told of whatever is left out.
 
         The readings of a sensor are under `readings/<its name>`, one a row.
         """
 
-    def study(self, piece: Arrays, holding_out: bool) -> Lesson:
+    def expect(self, piece: Arrays, holding_out: bool) -> Expectation:
         """Smooth a piece and count its steps: all, or those that are not held out."""
 
     def maximize(self, start: Any, tally: Tally) -> Any:
         """The M-step: a new model, for which the model `start` is the prior."""
 
 
-def open_subject(path: str | Path) -> Subject:
+def open_learner(path: str | Path) -> Learner:
     """From a Nav2 map, a building file, a written model or a model file."""
     # Each kind imports its own kernels, and only one of them is needed.
     if is_written(path):
-        from hpomdp_localizer.training.table_subject import TableSubject
+        from hpomdp_localizer.training.table_learner import TableLearner
 
-        return TableSubject(load_written(path))
+        return TableLearner(load_written(path))
     from hpomdp_localizer.grid.loading import load_grid_model
-    from hpomdp_localizer.training.grid_subject import GridSubject
+    from hpomdp_localizer.training.map_learner import MapLearner
 
-    return GridSubject(load_grid_model(path))
+    return MapLearner(load_grid_model(path))
 
 
 @lru_cache(maxsize=1)
-def saved_subject(file: Path) -> Subject:
+def saved_learner(file: Path) -> Learner:
     """That of a file which never changes. Workers get models so, once each and not once a task."""
-    return open_subject(file)
+    return open_learner(file)

@@ -7,9 +7,15 @@ of this, since people can stop a ray anywhere.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from hpomdp_localizer.arrays import Floats
+from hpomdp_localizer.arrays import Floats, Mask
+from hpomdp_localizer.grid.likelihood_field import MISS
+from hpomdp_localizer.grid.matching import compare
+from hpomdp_localizer.grid.model import GridModel
+from hpomdp_localizer.grid.trajectory import Trajectory
 from hpomdp_localizer.grid.view import RANGE, RETURNED, Rays, X, Y
 
 HIT = 0.15  # metres from a surface within which a ray has ended on it
@@ -18,6 +24,19 @@ SQUARE = 1.0  # metres along the side of a square of the map
 LEAST_RAYS = 3  # for a square to count as seen, or as open
 OPEN_SHARE = 0.15  # of the rays that meet a square's surface; if more pass, it has an opening
 USUAL_OPENINGS, OPENINGS_PER_SQUARE = 2, 0.025  # what a map of the right floor may lack
+
+
+def on_another_floor(model: GridModel, path: Trajectory, scans: Sequence[Rays]) -> Mask:
+    """(steps,) those that seem found, but on a floor that is too unlike its map."""
+    elsewhere = np.zeros_like(path.found)
+    for floor in np.unique(path.floors[path.found]).tolist():
+        here, surfaces = np.flatnonzero(path.found & (path.floors == floor)), []
+        for at in here.tolist():
+            rays, pose = scans[at], path.poses[at]
+            probe, overshoots = compare(rays, model.lattice, model.lookup, floor, tuple(pose))
+            surfaces.append(surfaces_met(rays, probe[MISS, : len(rays)], overshoots, pose))
+        elsewhere[here] = unlike_map(np.concatenate(surfaces), float(path.found.mean()))
+    return elsewhere
 
 
 def surfaces_met(rays: Rays, misses: Floats, overshoots: Floats, pose: Floats) -> Floats:

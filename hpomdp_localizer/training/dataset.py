@@ -1,4 +1,4 @@
-"""Reading each bag once, into pieces on disk that every pass of EM then goes through."""
+"""The data set: each bag is read once, into pieces on disk that each pass of EM goes through."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from hpomdp_localizer.files.atomic import replacing
 from hpomdp_localizer.io.bag_frames import BagFrames
 from hpomdp_localizer.io.bags import Bag, bag_files
 from hpomdp_localizer.io.wiring import Wiring
-from hpomdp_localizer.training.subject import Arrays, saved_subject
+from hpomdp_localizer.training.learner import Arrays, Hint, saved_learner
 from hpomdp_localizer.training.workspace import name_for, read_json, write_json
 
 _log = logging.getLogger(__name__)
@@ -35,7 +35,12 @@ class Recording:
 
 
 def read_bags(
-    bags: Sequence[Path], model: Path, wiring: Wiring, executor: Executor | None, progress: bool
+    bags: Sequence[Path],
+    model: Path,
+    wiring: Wiring,
+    hint: Hint,
+    executor: Executor | None,
+    progress: bool,
 ) -> list[Recording]:
     """Cut `bags` into pieces for the model in the workspace file `model`.
 
@@ -44,7 +49,7 @@ def read_bags(
     bags = list(dict.fromkeys(bag.resolve() for bag in bags))
     several = len(bags) > 1
     executor = executor if several else None
-    read = partial(_read_bag, model, wiring, progress and not executor)
+    read = partial(_read_bag, model, wiring, hint, progress and not executor)
     results = executor.map(read, bags) if executor else map(read, bags)
     hidden = None if progress and several else True  # None: shown, but only on a terminal
     shown = tqdm(results, "Reading", len(bags), leave=False, unit=" bags", disable=hidden)
@@ -63,18 +68,18 @@ def load_piece(file: str) -> Arrays:
         return dict(arrays)
 
 
-def _read_bag(model: Path, wiring: Wiring, progress: bool, bag: Path) -> Recording:
-    subject = saved_subject(model)
+def _read_bag(model: Path, wiring: Wiring, hint: Hint, progress: bool, bag: Path) -> Recording:
+    learner = saved_learner(model)
     try:
         inputs = replace(wiring, symbol_sensors=frozenset())  # a set's order differs between runs
         files = filter(Path.exists, bag_files(bag))
-        note = model.with_name(f"{name_for(str(model), inputs, *files)}.json")
+        note = model.with_name(f"{name_for(str(model), inputs, hint, *files)}.json")
         if done := read_json(note):
             return Recording(**done)
         recording = Recording(str(bag))
         with Bag(bag) as opened:
             frames = BagFrames(opened, wiring, progress)
-            for number, piece in enumerate(subject.pieces(frames, frames.path.skip)):
+            for number, piece in enumerate(learner.pieces(frames, hint, frames.path.skip)):
                 _keep(piece, note.with_suffix(f".{number}.npz"), recording)
             if not recording.pieces:
                 raise frames.nothing_usable()

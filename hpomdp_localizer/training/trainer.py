@@ -1,18 +1,24 @@
-"""EM over the pieces of some bags, judged on held-out driving and noted down as it goes."""
+"""The trainer: EM over the pieces of some bags, judged on held-out driving, and resumable."""
 
 from __future__ import annotations
 
 import logging
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.inference import em
 from hpomdp_localizer.inference.tally import Tally
-from hpomdp_localizer.training.candidate import Candidate, Piece, Score
-from hpomdp_localizer.training.progress import Watched
-from hpomdp_localizer.training.subject import saved_subject
+from hpomdp_localizer.training.dataset import load_piece
+from hpomdp_localizer.training.learner import saved_learner
+from hpomdp_localizer.training.workers import ProgressExecutor
 from hpomdp_localizer.training.workspace import name_for, read_json, write_json
 
 PATIENCE = 5  # iterations without a better held-out score, after which learning ends
@@ -20,13 +26,66 @@ PATIENCE = 5  # iterations without a better held-out score, after which learning
 _log = logging.getLogger(__name__)
 
 
-class Course:
+class Piece(NamedTuple):
+    """One sequence for EM."""
+
+    file: str
+    bag: int  # its position among the recordings
+    holding_out: bool = True
+
+
+class Score(NamedTuple):
+    """How a model did on one pass, in nats a step."""
+
+    file: str  # the model's
+    training: float
+    held_out: float
+
+    @classmethod
+    def of(cls, checkpoint: Checkpoint, tally: Tally) -> Score:
+        """From the sum of the checkpoint's E-steps."""
+        nats, steps = tally.sums["scores",]
+        return cls(str(checkpoint.file), *(nats / np.maximum(steps, 1)).tolist())
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """An `inference.em.Learnable` whose sequences are `Piece`s."""
+
+    file: Path  # holds the model
+    start: Any  # the model with which learning began
+    log_prior = 0.0  # the M-step keeps margins, so the likelihood alone is watched
+
+    @property
+    def expect(self) -> Callable[[Piece], tuple[Tally, float]]:
+        """Not a bound method, which would send a whole model along with each task."""
+        return partial(_expect, self.file)
+
+    def maximize(self, tally: Tally) -> Checkpoint:
+        file = self.file.with_stem(uuid.uuid4().hex)
+        saved_learner(self.file).maximize(self.start, tally).save(file)
+        return Checkpoint(file, self.start)
+
+
+def _expect(model: Path, piece: Piece) -> tuple[Tally, float]:
+    """The piece's counts, with its scores, how much of it was found, and its path."""
+    expectation = saved_learner(model).expect(load_piece(piece.file), piece.holding_out)
+    tally, log_likelihoods, held_out, found, path = expectation
+    nats = np.bincount(held_out, log_likelihoods, minlength=2)  # training, then held out
+    steps = np.bincount(held_out, minlength=2)
+    tally.add(("scores",), np.array([nats, steps]))
+    tally.add(("found", piece.bag), np.array([found.sum(), len(found)]))
+    tally.offer("path", np.column_stack([path, held_out])[found])
+    return tally, float(nats[0] if piece.holding_out else nats.sum())
+
+
+class Trainer:
     """Learning from the model in the workspace file `start`, resumed if it was interrupted."""
 
     def __init__(
         self, start: Path, pieces: Sequence[Piece], executor: Executor | None, progress: bool
     ) -> None:
-        self._subject = saved_subject(start)
+        self._learner = saved_learner(start)
         self._pieces, self._progress = pieces, progress
         self._executor = executor if len(pieces) > 1 else None
         self._note = start.with_name(f"{name_for(pieces)}.json")
@@ -43,14 +102,15 @@ class Course:
 
     def run(self, iterations: int | None, on_score: Callable[[int, Score], object]) -> None:
         """Iterate on the driving that is not held out, until that stops paying."""
-        most = self._subject.iterations if iterations is None else iterations
+        most = self._learner.iterations if iterations is None else iterations
         del self.scores[most + 1 :]
         file = Path(self.scores.pop().file) if self.scores else self._start
         for iteration in self._iterate(file, most - len(self.scores), holding_out=True):
             self.tally = iteration.counts
             if not len(self.tally.sample("path")):
                 raise HpomdpError(
-                    "the robot was never found: did it drive, on this floor, and is the map recent?"
+                    "the robot was never found: did it drive, and on this floor? "
+                    "If it did, say where it started with --initial-pose X Y YAW"
                 )
             self.scores.append(Score.of(iteration.model, self.tally))
             write_json(self._note, self.scores)
@@ -74,16 +134,16 @@ class Course:
             return False
         first, previous, last = (self.scores[number].training for number in (0, -2, -1))
         stale = len(self.scores) - 1 - self.chosen >= PATIENCE
-        return stale or last - previous <= self._subject.tolerance * (last - first)
+        return stale or last - previous <= self._learner.tolerance * (last - first)
 
     def _iterate(
         self, file: Path, iterations: int, holding_out: bool
-    ) -> Iterator[em.Iteration[Candidate]]:
+    ) -> Iterator[em.Iteration[Checkpoint]]:
         pieces = [piece._replace(holding_out=holding_out) for piece in self._pieces]
-        candidate = Candidate(file, self._subject.model)
-        with Watched(self._executor, len(pieces), self._progress) as executor:
+        checkpoint = Checkpoint(file, self._learner.model)
+        with ProgressExecutor(self._executor, len(pieces), self._progress) as executor:
             passes = em.iterate(
-                candidate,
+                checkpoint,
                 pieces,
                 iterations=iterations,
                 tolerance=0,

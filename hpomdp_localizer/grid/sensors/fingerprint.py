@@ -7,14 +7,22 @@ pools its neighbours' readings with its own, so it reaches a little beyond the d
 from __future__ import annotations
 
 import math
+from collections import defaultdict
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.errors import HpomdpError
+from hpomdp_localizer.files.archive import Archive, checked_numbers
 from hpomdp_localizer.grid.lattice import Lattice
+from hpomdp_localizer.inference.tally import Tally
 from hpomdp_localizer.model.gaussian import MAX_READING, Gaussian
+
+if TYPE_CHECKING:
+    from hpomdp_localizer.grid.model import GridModel
+    from hpomdp_localizer.grid.trajectory import Trajectory
 
 PATCH_SIZE = 1.0  # metres
 MAX_CHANNELS = 1024
@@ -25,6 +33,8 @@ STRAY = 0.01  # the probability of a reading that says nothing of the place
 WEIGHT = 0.5  # what a reading counts for: its errors are much those of the one before
 NARROWEST = 1e-3  # of a channel's variance over the whole building
 _SIDE = 1 << 21  # patches: more than any floor has along one side
+
+REMEMBERED = 5.0  # readings: the most that a patch's old ones count for, once it has new ones
 
 
 class Fingerprint:
@@ -97,3 +107,71 @@ def _densities(pooled: Floats, overall: Floats) -> Gaussian:
     constant = variances[-1] <= 1e-13 * means[-1] ** 2  # but for rounding
     means[:, constant], variances[:, constant], usual[constant] = means[-1, constant], 1.0, 1.0
     return Gaussian(means, np.maximum(variances, np.maximum(usual, NARROWEST * variances[-1])))
+
+
+def log_likelihoods(model: GridModel, path: Trajectory) -> Floats:
+    """See `Sensor`. Off the lattice a reading says nothing."""
+    logs = np.zeros(len(path.steps))
+    for at in np.flatnonzero(path.found & (path.cells >= 0)).tolist():
+        for name, reading in (path.steps[at].readings or {}).items():
+            if known := model.fingerprints.get(name):
+                logs[at] += known.log_likelihoods(reading)[known.zones[path.cells[at]]]
+    return logs
+
+
+def count(tally: Tally, model: GridModel, path: Trajectory) -> None:
+    """For each sensor and patch, the moments that `Fingerprint` takes."""
+    for at in np.flatnonzero(path.trusted).tolist():
+        for name, reading in (path.steps[at].readings or {}).items():
+            where = path.floors[at : at + 1], path.poses[at : at + 1, :2]
+            (patch,) = patches_at(*where, _patch_size(model, name)).tolist()
+            heard = np.abs(reading) < MAX_READING
+            values = np.where(heard, reading, 0.0)
+            moments = np.array([heard, values, values**2])
+            tally.add(("readings", name, *patch), moments)
+
+
+def maximize(start: GridModel, tally: Tally) -> dict[str, Any]:
+    """Those of `start` with the new readings added. A patch that has none stays as it was."""
+    heard: dict[str, dict[tuple, Floats]] = defaultdict(dict)
+    for (name, *where), moments in tally.of_kind("readings"):
+        heard[name][tuple(where)] = moments
+    fingerprints = dict(start.fingerprints)
+    for name, patches in heard.items():
+        if old := start.fingerprints.get(name):
+            for patch, moments in zip(map(tuple, old.patches.tolist()), old.moments, strict=True):
+                faded = moments * REMEMBERED / np.maximum(moments[0], REMEMBERED)
+                patches[patch] = patches[patch] + faded if patch in patches else moments
+        order = sorted(patches)
+        moments = np.array([patches[patch] for patch in order])
+        size = _patch_size(start, name)
+        fingerprints[name] = Fingerprint(start.lattice, np.array(order), moments, size)
+    return {"fingerprints": fingerprints}
+
+
+def pack(model: GridModel, archive: Archive) -> None:
+    """See `Sensor`."""
+    entries = archive.header["fingerprints"] = []
+    for number, (name, fingerprint) in enumerate(model.fingerprints.items()):
+        entries.append({"name": name, "patch_size": fingerprint.patch_size})
+        archive.arrays[f"fingerprints/{number}/patches"] = fingerprint.patches
+        archive.arrays[f"fingerprints/{number}/moments"] = fingerprint.moments
+
+
+def unpack(model: GridModel, archive: Archive) -> dict[str, Any]:
+    """See `Sensor`."""
+    fingerprints = {}
+    for number, entry in enumerate(archive.header["fingerprints"]):
+        size = float(checked_numbers(entry["patch_size"], "patch_size", (), 0.1, 100))
+        patches = archive.numbers(f"fingerprints/{number}/patches", (None, 3), 0, _SIDE // 2)
+        name = f"fingerprints/{number}/moments"
+        moments = archive.numbers(name, (len(patches), 3, None), [[0], [-1e250], [0]], 1e250)
+        if not (len(patches) and 0 < moments.shape[2] <= MAX_CHANNELS):
+            raise ValueError(f"{name} is empty or too wide")
+        patches = patches.astype(np.int64)
+        fingerprints[str(entry["name"])] = Fingerprint(model.lattice, patches, moments, size)
+    return {"fingerprints": fingerprints}
+
+
+def _patch_size(model: GridModel, name: str) -> float:
+    return model.fingerprints[name].patch_size if name in model.fingerprints else PATCH_SIZE

@@ -1,7 +1,7 @@
 import numpy as np
 from support.worlds import office
 
-from hpomdp_localizer.grid.learning.ranges import CLUTTERS, NOISES, best_ranges
+from hpomdp_localizer.grid.sensors.lidar import CLUTTERS, NOISES, maximize
 from hpomdp_localizer.inference.tally import Tally
 
 BUSY, NOISY, GLIMPSED, UNVISITED, KNOWN = 1, 2, 3, 4, 5
@@ -15,7 +15,7 @@ def test_a_place_gets_its_own_noise_only_where_the_data_allow():
     tally, before = Tally(), office().range_noise.copy()
     tally.add(("views",), profiles)
     before[KNOWN] = 0.09
-    noise, _ = best_ranges(office().replace(range_noise=before), tally)
+    noise = maximize(office().replace(range_noise=before), tally)["range_noise"]
     shared = noise[0]
     assert shared < 0.045 and noise[NOISY] > 0.1
     assert shared < noise[GLIMPSED] < 1.1 * shared

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from hpomdp_localizer.arrays import Floats
+from hpomdp_localizer.arrays import Floats, Mask
 from hpomdp_localizer.geometry import Pose
-from hpomdp_localizer.grid.learning.path import SmoothedPath
-from hpomdp_localizer.grid.motion import MISHAP_NOISE, MISHAP_PROBABILITY, Motion, MotionModel
+from hpomdp_localizer.grid.motion import MISHAP_NOISE, MISHAP_PROBABILITY, MotionModel
+from hpomdp_localizer.grid.trajectory import Trajectory
 from hpomdp_localizer.inference.tally import Tally
 
 # The likeliest noise is that of the floors and loads seen so far, so the filter is given more.
@@ -24,14 +25,26 @@ _DEVIATIONS = (0.1, 0.05, *[0.3] * 4)
 _LIMITS = ((-1, 1), (-1, 1), *[(math.log(1e-3), math.log(0.3))] * 4)
 
 
-def count_legs(tally: Tally, path: SmoothedPath) -> None:
-    """A leg is the odometry's `Motion`, the fitted change, and its variances."""
-    seen = path.tracked & [step.view is not None for step in path.steps]
-    usable = seen[:-1] & seen[1:] & (np.diff(path.floors) == 0)
-    motions = [step.motion or Motion(Pose(), 0.0, 0.0) for step in path.steps[1:]]
-    reported = np.reshape([(*m.change, m.travelled, m.turned) for m in motions], (-1, 5))
-    legs = np.column_stack([reported, path.changes(), _variances(path)])
-    tally.offer("legs", legs[usable & reported.any(axis=1)])
+def legs_of(path: Trajectory, wheels: Sequence[Pose | None]) -> tuple[Floats, Mask]:
+    """(steps, 11) the leg that ends at each step, and whether it says anything of the wheels.
+
+    A leg is the odometry's `Motion`, the fitted change, and its variances.
+    """
+    reported = np.array([pose or Pose() for pose in wheels])
+    x, y, yaw = np.diff(path.poses, axis=0, prepend=path.poses[:1]).T
+    shifts = (x + 1j * y) * np.exp(-1j * (path.poses[:, 2] - yaw))
+    changes = shifts.real, shifts.imag, yaw, np.vstack([np.ones(3), _variances(path)])
+    legs = np.column_stack([reported, np.hypot(*reported.T[:2]), abs(reported[:, 2]), *changes])
+    seen = path.found & [step.view is not None for step in path.steps]
+    joined = np.append(False, seen[:-1] & seen[1:] & (np.diff(path.floors) == 0))
+    return legs, joined & reported.any(axis=1)
+
+
+def leg_log_likelihoods(motion: MotionModel, legs: Floats) -> Floats:
+    """(legs,) less that of a leg that no noise explains."""
+    noises = [max(getattr(motion, name) / MARGIN, 1e-3) for name in _NOISES]
+    values = np.array([math.log(motion.scale), motion.veer, *np.log(noises)])
+    return _log_likelihoods(values, motion.veer, legs.T) - math.log(WILD)
 
 
 def best_motion(start: MotionModel, tally: Tally) -> MotionModel:
@@ -46,7 +59,7 @@ def best_motion(start: MotionModel, tally: Tally) -> MotionModel:
 
     def cost(values: Floats, bend: float) -> float:
         log_prior = -0.5 * np.sum(((values - prior) / _DEVIATIONS) ** 2)
-        return -float(_log_likelihood(values, bend, legs) + log_prior)
+        return -float(_log_likelihoods(values, bend, legs).sum() + log_prior)
 
     # Veer also bends a leg sideways, but so does a lidar that sits askew. So it is judged by the
     # headings alone, and the bend is that of the last estimate.
@@ -58,7 +71,7 @@ def best_motion(start: MotionModel, tally: Tally) -> MotionModel:
     return MotionModel(math.exp(log_scale), float(veer), *noises.tolist())
 
 
-def _variances(path: SmoothedPath) -> Floats:
+def _variances(path: Trajectory) -> Floats:
     """(steps - 1, 3) of each fitted change: ahead, aside and in heading."""
     covariances, yaws = path.covariances[:-1] + path.covariances[1:], path.poses[:-1, 2]
     ahead = np.column_stack([np.cos(yaws), np.sin(yaws)])
@@ -67,7 +80,7 @@ def _variances(path: SmoothedPath) -> Floats:
     return np.column_stack([along, across, covariances[:, 2, 2]])
 
 
-def _log_likelihood(values: Floats, bend: float, legs: Floats) -> float:
+def _log_likelihoods(values: Floats, bend: float, legs: Floats) -> Floats:
     """Of all legs at once, under the model of `MotionModel.expect`."""
     x, y, yaw, travelled, turned = legs[:5]
     scale, veer, noises = math.exp(values[0]), values[1], np.exp(2 * values[2:]).reshape(2, 2)
@@ -80,4 +93,4 @@ def _log_likelihood(values: Floats, bend: float, legs: Floats) -> float:
         variances = noise**2 * usual + legs[8:]
         peak = share / np.sqrt(math.tau**3 * variances.prod(axis=0))
         density += peak * np.exp(-0.5 * (squares / variances).sum(axis=0))
-    return float(np.log(density).sum())
+    return np.log(density)

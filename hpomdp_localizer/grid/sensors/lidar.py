@@ -1,0 +1,121 @@
+"""The range sensor: its likelihood along a path, and its noise and clutter, shared and by place.
+
+`grid.matching` has the density of a view. The counts are its value for each place's views at a few
+values of either parameter, so what is maximised is the very density that the filter uses.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hpomdp_localizer.arrays import Floats, Mask
+from hpomdp_localizer.files.archive import Archive
+from hpomdp_localizer.grid.matching import compare, log_density
+from hpomdp_localizer.grid.view import RANGE, RETURNED, View
+from hpomdp_localizer.inference.tally import Tally
+from hpomdp_localizer.maps.building import Building
+
+if TYPE_CHECKING:
+    from hpomdp_localizer.grid.model import GridModel
+    from hpomdp_localizer.grid.trajectory import Trajectory
+
+RANGE_NOISE = 0.05  # metres: the scale of a ray's miss, the map's own error included
+PIXEL_NOISE = 0.7  # pixels: the same, at the least, on a coarse map
+CLUTTER = 0.15  # the share of rays cut short by things that the map lacks
+USUAL_RANGE = 4.0  # metres: the mean of the exponential ranges that a robot with no map expects
+LONGEST_RANGE = 10.0  # metres: to that robot, a longer range is no less likely
+
+NOISES = (0.01, 0.018, 0.032, 0.056, 0.1, 0.18)  # metres
+CLUTTERS = (0.01, 0.04, 0.1, 0.2, 0.35)  # given more, the filter explains anything by people
+# The filter fits each leaf less carefully than learning fits a pose, so this share of the default
+# noise is added in quadrature. And as people may come any day, the default clutter is added whole.
+NOISE_MARGIN = 0.7
+SHARED_DEVIATION = 0.5  # of the log of the shared value from what it was
+PLACE_DEVIATION = 0.1  # of the log of a place's value from the shared one
+
+
+def default_range_noise(building: Building) -> float:
+    """In metres, for a sensor of which nothing has been learned."""
+    return max(RANGE_NOISE, *(PIXEL_NOISE * floor.map.resolution for floor in building.floors))
+
+
+def log_likelihoods(model: GridModel, path: Trajectory) -> Floats:
+    """See `Sensor`."""
+    logs = np.zeros(len(path.steps))
+    for at, view, compared, noise, clutter in _compared(model, path, path.found):
+        metres = view.rays[:, RANGE].clip(max=LONGEST_RANGE).sum()
+        without_map = -metres / USUAL_RANGE - view.rays[:, RETURNED].sum() * math.log(USUAL_RANGE)
+        logs[at] = view.weight * (log_density(view.rays, *compared, noise, clutter) - without_map)
+    return logs
+
+
+def count(tally: Tally, model: GridModel, path: Trajectory) -> None:
+    """For each place, the log-likelihood at each of NOISES and then at each of CLUTTERS."""
+    profiles = np.zeros((len(model.hierarchy.paths), len(NOISES) + len(CLUTTERS)))
+    for at, view, compared, noise, clutter in _compared(model, path, path.trusted):
+        if path.cells[at] >= 0:
+            logs = [log_density(view.rays, *compared, other, clutter) for other in NOISES]
+            logs += [log_density(view.rays, *compared, noise, other) for other in CLUTTERS]
+            profiles[path.places[at]] += view.weight * np.array(logs)
+    tally.add(("views",), profiles)
+
+
+def maximize(start: GridModel, tally: Tally) -> dict[str, Any]:
+    """(states,) noise and clutter, each with its margin."""
+    by_noise, by_clutter = np.hsplit(tally.sums["views",], [len(NOISES)])
+    visited = by_noise[:, 0] != 0
+    noises = np.hypot(NOISES, NOISE_MARGIN * default_range_noise(start.building))
+    clutters = CLUTTER + (1 - CLUTTER) * np.array(CLUTTERS)
+    return {
+        "range_noise": _shrunk(start.range_noise, noises, by_noise, visited),
+        "clutter": _shrunk(start.clutter, clutters, by_clutter, visited),
+    }
+
+
+def pack(model: GridModel, archive: Archive) -> None:
+    """See `Sensor`."""
+    archive.arrays.update(range_noise=model.range_noise, clutter=model.clutter)
+
+
+def unpack(model: GridModel, archive: Archive) -> dict[str, Any]:
+    """See `Sensor`."""
+    return {
+        "range_noise": archive.numbers("range_noise", model.range_noise.shape, 1e-3, 10),
+        "clutter": archive.numbers("clutter", model.clutter.shape, 1e-6, 0.99),
+    }
+
+
+def _compared(
+    model: GridModel, path: Trajectory, chosen: Mask
+) -> Iterator[tuple[int, View, tuple[Floats, Floats], float, float]]:
+    """Each chosen step that has a view: that view, `compare`d, and its place's parameters."""
+    for at in np.flatnonzero(chosen).tolist():
+        if view := path.steps[at].view:
+            floor, pose, place = path.floors.item(at), path.poses[at].tolist(), path.places[at]
+            compared = compare(view.rays, model.lattice, model.lookup, floor, tuple(pose))
+            yield at, view, compared, model.range_noise.item(place), model.clutter.item(place)
+
+
+def _shrunk(start: Floats, values: Floats, profiles: Floats, visited: Mask) -> Floats:
+    """The best of `values`, or between them, for all places and then for each.
+
+    A place that was not visited keeps a value of its own if it had one, and else shares.
+    """
+    from scipy.interpolate import CubicSpline, PchipInterpolator
+
+    if not visited.any():
+        return start
+    knots, between = np.arange(len(values)), np.linspace(0, len(values) - 1, 400)
+    logs, before = PchipInterpolator(knots, np.log(values))(between), np.log(start)
+    likelihoods = CubicSpline(knots, profiles[visited], axis=1)(between)
+    log_prior = -0.5 * ((logs - before[0]) / SHARED_DEVIATION) ** 2
+    shared = logs[np.argmax(likelihoods.sum(axis=0) + log_prior)]
+    expected = shared + before[visited] - before[0]
+    log_priors = -0.5 * ((logs - expected[:, None]) / PLACE_DEVIATION) ** 2
+    learned = np.where(start == start[0], np.exp(shared), start)
+    learned[visited] = np.exp(logs[np.argmax(likelihoods + log_priors, axis=1)])
+    return learned
