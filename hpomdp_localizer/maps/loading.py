@@ -14,7 +14,7 @@ from hpomdp_localizer.errors import HpomdpError, unknown
 from hpomdp_localizer.files.archive import archive_kind, is_archive, load_archive
 from hpomdp_localizer.files.fields import Field
 from hpomdp_localizer.geometry import Pose
-from hpomdp_localizer.maps.building import MAX_AREA, Building, Floor, Link, Stop
+from hpomdp_localizer.maps.building import CABIN_DEPTH, MAX_AREA, Building, Floor, Link, Stop
 from hpomdp_localizer.maps.building_file import (
     FloorEntry,
     LinkEntry,
@@ -162,8 +162,10 @@ def _link(link: LinkEntry, entries: tuple[FloorEntry, ...], floors: tuple[Floor,
 
 def _stop_pose(stop: StopEntry, entry: FloorEntry, floor: Floor) -> Pose:
     if isinstance(stop.where, Pose):
-        if floor.place_at(stop.where.x, stop.where.y) is None:
-            raise stop.field.error(f"{list(stop.where[:2])} is off the floor")
+        if not floor.reaches(stop.where.x, stop.where.y, CABIN_DEPTH):
+            raise stop.field.error(
+                f"{list(stop.where[:2])} is over {CABIN_DEPTH:g} m off the floor"
+            )
         return stop.where
     if stop.where in floor.places:
         return Pose(*floor.centres[floor.places.index(stop.where)].tolist())
