@@ -19,9 +19,9 @@ from measuring import heading, in_new_process, options, own_cost, row, timed
 
 from hpomdp_localizer import Model, discover
 from hpomdp_localizer.discovery.classify import train_classifier
-from hpomdp_localizer.discovery.estimation import path_of, with_room_for_new_arcs
-from hpomdp_localizer.discovery.features import FEATURES
-from hpomdp_localizer.discovery.intake import VARIANCE_FLOOR, take_in
+from hpomdp_localizer.discovery.estimation import viterbi_path, with_room_for_new_arcs
+from hpomdp_localizer.discovery.model_selection import FEATURES
+from hpomdp_localizer.discovery.preprocessing import VARIANCE_FLOOR, prepare_sequences
 from hpomdp_localizer.model.gaussian import Gaussian
 
 sys.path.append(str(Path(__file__).parents[1] / "test"))
@@ -52,7 +52,7 @@ def learn(method, sequences, states=None, restarts=5):
     """The model that `method` finds, of a given size or of the size that BIC chooses."""
     if method in OURS:
         return discover(sequences, method=OURS[method], states=states)
-    data, rng = take_in(sequences), np.random.default_rng(0)
+    data, rng = prepare_sequences(sequences), np.random.default_rng(0)
     if method == "Baum-Welch":
         sizes = [states] if states else np.unique(np.round(1.3 ** np.arange(27)).astype(int))
         models = (rivals.baum_welch(data, size, restarts, rng) for size in sizes)
@@ -63,7 +63,7 @@ def learn(method, sequences, states=None, restarts=5):
             else rivals.li_biswas(data, rng, not states)
         )
     model = next(m for m in models if m.n_states == states) if states else first_peak(models, data)
-    return with_room_for_new_arcs(model, data, path_of(model, data).leaves)
+    return with_room_for_new_arcs(model, data, viterbi_path(model, data).leaves)
 
 
 def first_peak(models, data):
@@ -162,7 +162,7 @@ def paper(folder):
         for method in METHODS:
             runs = (timed(learn, method, seen, size) for size in SIZES)
             cells = [f"{per_step(model, unseen):.2f} ({seconds:.1f})" for model, seconds in runs]
-            (model, seconds), data = timed(learn, method, seen), take_in(seen)
+            (model, seconds), data = timed(learn, method, seen), prepare_sequences(seen)
             chosen = f"{rivals.bic(model, data) / len(data):.2f} ({model.n_states}, {seconds:.1f})"
             row(name, method, *cells, chosen)
 

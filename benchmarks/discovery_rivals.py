@@ -9,11 +9,17 @@ from itertools import count
 import numpy as np
 from scipy.special import logsumexp
 
-from hpomdp_localizer.discovery.densities import Densities
-from hpomdp_localizer.discovery.estimation import bic_penalty, model_of, path_of, start_table
-from hpomdp_localizer.discovery.split_kernels import expected_children
+from hpomdp_localizer.discovery import estimation
+from hpomdp_localizer.discovery.estimation import (
+    Densities,
+    bic_penalty,
+    estimate_model,
+    start_table,
+    viterbi_path,
+)
+from hpomdp_localizer.discovery.split_inference import expected_children
 from hpomdp_localizer.discovery.splitting import child_arcs, steps_by_state
-from hpomdp_localizer.inference.em import iterate
+from hpomdp_localizer.inference.em import ITERATIONS
 from hpomdp_localizer.tables.model import Model
 
 SENSOR = "observation"
@@ -23,7 +29,7 @@ CONVERGED = 1e-3  # nats a step, as for the last Baum-Welch of `discover`
 
 def bic(model, data):
     """The exact log-likelihood, less the charge for the arcs that the likeliest path uses."""
-    penalty = bic_penalty(model, data, path_of(model, data).leaves)
+    penalty = bic_penalty(model, data, viterbi_path(model, data).leaves)
     return model.log_likelihood(data.steps) - penalty
 
 
@@ -31,12 +37,8 @@ def trained(data, moves, sensor):
     """Baum-Welch from these parameters: the model, and its log-likelihood."""
     model = Model.flat(moves / moves.sum(axis=1, keepdims=True), sensor)
     model = replace(model, start=start_table(np.zeros(len(moves))), carried_off=1 / len(data))
-    score = -np.inf
-    for iteration in iterate(model, [data.steps]):
-        before, score = score, iteration.log_likelihood
-        if score - before < CONVERGED * len(data):
-            break
-    return iteration.model, score
+    last = estimation.baum_welch(model, data, ITERATIONS, CONVERGED * len(data))
+    return last.model, last.log_likelihood
 
 
 def baum_welch(data, states, restarts, rng):
@@ -51,7 +53,7 @@ def baum_welch(data, states, restarts, rng):
 
 def li_biswas(data, rng, merge):
     """Split the widest state or, if allowed and better by BIC, merge the closest two."""
-    model = model_of(data, np.zeros(len(data), int))
+    model = estimate_model(data, np.zeros(len(data), int))
     while True:
         yield model
         moves, sensor = parameters(model)
@@ -78,7 +80,7 @@ def closest_merged(moves, sensor):
 
 def ml_sss(data, rng):
     """Split each state in parallel and in series, and take the split that gains most."""
-    model = model_of(data, np.zeros(len(data), int))
+    model = estimate_model(data, np.zeros(len(data), int))
     for size in count(1):
         yield model
         posteriors = model.smooth(data.steps).leaves

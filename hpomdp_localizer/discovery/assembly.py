@@ -21,7 +21,7 @@ from hpomdp_localizer.tables.table import Table
 
 
 @dataclass(frozen=True, eq=False)
-class Blueprint:
+class FlatCounts:
     """A flat model whose leaves have paths, such as "place_2/5"."""
 
     paths: Sequence[str]  # (leaves,)
@@ -33,7 +33,7 @@ class Blueprint:
     twins: Mapping[str, str] = field(default_factory=dict)  # the place that each is tied to
 
 
-def assemble(plan: Blueprint) -> Model:
+def assemble(plan: FlatCounts) -> Model:
     """The hierarchy that the paths spell. Twins, with leaves named alike, share a sub-model."""
     root = _Builder(plan).part("", np.arange(len(plan.paths)))
     model = Model(root, dict(plan.sensors), plan.actions)
@@ -42,7 +42,7 @@ def assemble(plan: Blueprint) -> Model:
 
 
 class _Builder:
-    def __init__(self, plan: Blueprint):
+    def __init__(self, plan: FlatCounts):
         self._plan = plan
         self._leaves = {path: leaf for leaf, path in enumerate(plan.paths)}
         self._moves = transitions_from(plan.counts)

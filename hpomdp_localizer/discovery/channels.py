@@ -14,8 +14,8 @@ _RARE = 0.002  # of the readings
 _LEAST_RANGE = 1e-100  # squares of much less are not numbers
 
 
-def tamed(readings: Floats) -> Floats:
-    """With wild readings pulled in, so that one spike does not set a channel's scale."""
+def winsorized(readings: Floats) -> Floats:
+    """With outliers clipped, so that one spike does not set a channel's scale."""
     readings = readings.copy()
     for channel in readings.T:
         if len(given := channel[~np.isnan(channel)]):
@@ -56,8 +56,8 @@ def resolution(readings: Floats) -> Floats:
 
 
 def standardized(readings: Floats) -> Floats:
-    """Each channel, tamed, with mean 0 and variance 1. Gaps and constant channels are 0."""
-    readings = tamed(readings)
+    """Each channel, winsorized, with mean 0 and variance 1. Gaps and constant channels are 0."""
+    readings = winsorized(readings)
     mean, variance = moments(readings)
     return np.nan_to_num(readings - mean) / np.sqrt(variance)
 

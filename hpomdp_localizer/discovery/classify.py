@@ -15,9 +15,13 @@ from tqdm import tqdm
 
 from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.discovery.discover import Discovery
-from hpomdp_localizer.discovery.features import FEATURES, features_of
-from hpomdp_localizer.discovery.intake import marginal, take_in
-from hpomdp_localizer.discovery.validation import Settings, choose_settings
+from hpomdp_localizer.discovery.model_selection import (
+    FEATURES,
+    Settings,
+    choose_settings,
+    features_of,
+)
+from hpomdp_localizer.discovery.preprocessing import marginal, prepare_sequences
 from hpomdp_localizer.errors import HpomdpError, unknown
 from hpomdp_localizer.files.atomic import replacing
 from hpomdp_localizer.files.fields import Field
@@ -126,7 +130,7 @@ def train_classifier(
     given = {"features": features, "emission": emission, "variance_floor": variance_floor}
     fixed: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     settings, discovery = Settings(**fixed), Discovery(**options)
-    data = take_in(sequences, actions, settings.emission, settings.variance_floor)
+    data = prepare_sequences(sequences, actions, settings.emission, settings.variance_floor)
     if len(labels) != len(data.lengths):
         raise HpomdpError(f"{len(data.lengths)} sequences, but {len(labels)} labels")
     numbers = {label: number for number, label in enumerate(dict.fromkeys(labels))}

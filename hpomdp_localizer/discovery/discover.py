@@ -13,20 +13,24 @@ from tqdm import tqdm
 from hpomdp_localizer.arrays import Ints
 from hpomdp_localizer.discovery import entropic
 from hpomdp_localizer.discovery.assembly import assemble
-from hpomdp_localizer.discovery.estimation import model_of, renumbered, with_room_for_new_arcs
-from hpomdp_localizer.discovery.intake import (
-    VARIANCE_FLOOR,
-    refuse_rows,
-    take_in,
-    without_redundant_channels,
+from hpomdp_localizer.discovery.estimation import (
+    baum_welch,
+    estimate_model,
+    renumbered,
+    with_room_for_new_arcs,
 )
 from hpomdp_localizer.discovery.places import group_states, separate_look_alikes
-from hpomdp_localizer.discovery.refining import Refinement
+from hpomdp_localizer.discovery.preprocessing import (
+    VARIANCE_FLOOR,
+    prepare_sequences,
+    refuse_rows,
+    without_redundant_channels,
+)
+from hpomdp_localizer.discovery.refinement import Refinement
 from hpomdp_localizer.discovery.sequences import Sequences
-from hpomdp_localizer.discovery.stacs import MAX_STATES, METHODS, Search, Stage
+from hpomdp_localizer.discovery.stacs import MAX_STATES, METHODS, Stacs, Stage
 from hpomdp_localizer.discovery.tying import tie_places
 from hpomdp_localizer.errors import HpomdpError, unknown
-from hpomdp_localizer.inference.em import iterate
 from hpomdp_localizer.tables.model import Model
 
 _FINAL_ITERATIONS = 50
@@ -59,7 +63,9 @@ def discover(
     discovery = Discovery(**options)
     if actions is None and emission != "categorical":
         refuse_rows(sequences)
-    data = take_in(sequences, actions, emission, variance_floor, action_names, like=initial)
+    data = prepare_sequences(
+        sequences, actions, emission, variance_floor, action_names, like=initial
+    )
     return discovery.run(data, initial)
 
 
@@ -86,13 +92,16 @@ class Discovery:
             raise HpomdpError("the seed must be a whole number, 0 or more")
 
     def run(self, data: Sequences, initial: Model | None = None) -> Model:
-        """The model of `data`."""
+        """The model of `data`: found by STACS and trained by Baum-Welch, or `initial` split."""
         if initial is None:
-            return self.train(data, self.find_states(data))
-        if self.states is not None:
+            model, path = self.assembled(data, self.find_states(data))
+            model = with_room_for_new_arcs(model, data, path)
+            model = baum_welch(model, data, _FINAL_ITERATIONS, _CONVERGED * len(data)).model
+        elif self.states is None:
+            refinement = Refinement(data, self.method == "stacs", self._new_rng())
+            model = self._last(refinement.stages(initial)).model
+        else:
             raise HpomdpError("BIC decides how far a given model is split: leave out the size")
-        refinement = Refinement(data, self.method == "stacs", self._new_rng())
-        model = self._last(refinement.stages(initial)).model
         return entropic.prune(model, [data.steps]) if self.prune else model
 
     def find_states(self, data: Sequences) -> Ints:
@@ -100,7 +109,7 @@ class Discovery:
         if (self.states or 1) > len(data):
             raise HpomdpError(f"{self.states} states need as many steps, and there are {len(data)}")
         soft = self.method == "stacs"
-        search = Search(without_redundant_channels(data), soft, self.states, self._new_rng())
+        search = Stacs(without_redundant_channels(data), soft, self.states, self._new_rng())
         return renumbered(self._last(search.stages(np.zeros(len(data), int))).path)
 
     def _last(self, stages: Iterator[Stage]) -> Stage:
@@ -112,15 +121,10 @@ class Discovery:
                     self.on_stage(stage)
         return stage
 
-    def train(self, data: Sequences, path: Ints) -> Model:
-        """The model with the states of `path`, trained by Baum-Welch."""
-        model, path = self.assembled(data, path)
-        return self._finished(with_room_for_new_arcs(model, data, path), data)
-
     def assembled(self, data: Sequences, path: Ints) -> tuple[Model, Ints]:
         """The model that `path` implies, flat or in places, and the path through its leaves."""
         if not self.places:
-            return model_of(data, path), path
+            return estimate_model(data, path), path
         places = group_states(data, path)
         if self.states is None:
             copies = separate_look_alikes(data, path, places, self._new_rng())
@@ -133,12 +137,3 @@ class Discovery:
 
     def _new_rng(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)
-
-    def _finished(self, model: Model, data: Sequences) -> Model:
-        """After Baum-Welch, which also ends if rounding on wild readings makes it fall."""
-        score = -np.inf
-        for iteration in iterate(model, [data.steps], iterations=_FINAL_ITERATIONS, exact=False):
-            model, before, score = iteration.model, score, iteration.objective
-            if score - before < _CONVERGED * len(data):
-                break
-        return entropic.prune(model, [data.steps]) if self.prune else model

@@ -1,15 +1,19 @@
-"""The flat model that a path implies, and the path that a model implies."""
+"""Estimating a flat model from a path, decoding the path from the model, and scoring by BIC."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.discovery.sequences import Sequences
+from hpomdp_localizer.inference.em import Iteration, iterate
 from hpomdp_localizer.inference.viterbi import BestPath, most_likely_path
 from hpomdp_localizer.model.emission import Emission
+from hpomdp_localizer.model.gaussian import Gaussian
 from hpomdp_localizer.tables.model import Model
 from hpomdp_localizer.tables.table import Dirichlet, Table
 
@@ -37,11 +41,11 @@ def fit_densities(data: Sequences, path: Ints) -> dict[str, Emission]:
     """Each sensor's densities, fitted to the steps that `path` gives to each."""
     copies = np.zeros(path.max() + 1, int)
     return {
-        name: fitted(e.take(copies), data.readings[name], path) for name, e in data.sensors.items()
+        name: _fitted(e.take(copies), data.readings[name], path) for name, e in data.sensors.items()
     }
 
 
-def fitted(sensor: Emission, readings: np.ndarray, densities: Ints) -> Emission:
+def _fitted(sensor: Emission, readings: np.ndarray, densities: Ints) -> Emission:
     """The M-step, when the density of each reading is known."""
     one_hot = np.eye(len(sensor))
     spans = (slice(start, start + _BLOCK) for start in range(0, len(readings), _BLOCK))
@@ -49,7 +53,7 @@ def fitted(sensor: Emission, readings: np.ndarray, densities: Ints) -> Emission:
     return sensor.maximize(sum(parts, np.zeros(())))
 
 
-def model_of(data: Sequences, path: Ints) -> Model:
+def estimate_model(data: Sequences, path: Ints) -> Model:
     """The likeliest flat model given `path`, with only the arcs that the path takes.
 
     Being carried off keeps all other arcs open, so that a later path may take one up.
@@ -75,9 +79,21 @@ def start_table(counts: Floats | Ints) -> Table:
     return Table.from_dense((counts + anywhere) / (counts.sum() + 1), prior=Dirichlet(anywhere))
 
 
-def path_of(model: Model, data: Sequences) -> BestPath:
+def viterbi_path(model: Model, data: Sequences) -> BestPath:
     """The most likely path through all the sequences."""
     return most_likely_path(model.operator, data.steps)
+
+
+def baum_welch(
+    model: Model, data: Sequences, iterations: int, least_gain: float
+) -> Iteration[Model]:
+    """EM, until an iteration gains under `least_gain` nats, or loses by rounding error."""
+    score = -np.inf
+    for iteration in iterate(model, [data.steps], iterations=iterations, tolerance=0, exact=False):
+        before, score = score, iteration.objective
+        if score - before < least_gain:
+            break
+    return iteration
 
 
 def bic_penalty(model: Model, data: Sequences, path: Ints) -> float:
@@ -92,3 +108,50 @@ def renumbered(path: Ints) -> Ints:
     """The same path with states numbered from 0, in the order of their first visits."""
     _, firsts, states = np.unique(path, return_index=True, return_inverse=True)
     return firsts.argsort().argsort()[states]
+
+
+class Densities(NamedTuple):
+    """Candidate densities of each sensor, with the readings that they are fitted to."""
+
+    sensors: Mapping[str, Emission]
+    readings: Mapping[str, np.ndarray]
+
+    @classmethod
+    def of(cls, model: Model, data: Sequences, state: int, steps: Ints) -> Densities:
+        """One state's density, over `steps`."""
+        readings = {name: values[steps] for name, values in data.readings.items()}
+        return cls(model.sensors, readings).take(np.array([state]))
+
+    @property
+    def parameters_each(self) -> int:
+        """How many free parameters one more density brings."""
+        one, two = np.zeros(1, int), np.zeros(2, int)
+        return sum(
+            e.take(two).n_parameters - e.take(one).n_parameters for e in self.sensors.values()
+        )
+
+    def take(self, densities: Ints) -> Densities:
+        """The chosen densities, which may repeat."""
+        return self._replace(sensors={name: e.take(densities) for name, e in self.sensors.items()})
+
+    def refitted(self, weights: Floats) -> Densities:
+        """The M-step for (steps, densities) weights. A tied covariance is not ours to change."""
+        sensors = {}
+        for name, before in self.sensors.items():
+            after = before.maximize(before.collect(self.readings[name], weights))
+            if isinstance(before, Gaussian) and before.form == "tied":
+                after = replace(before, means=cast(Gaussian, after).means)
+            sensors[name] = after
+        return self._replace(sensors=sensors)
+
+    def log_likelihoods(self) -> Floats:
+        """(steps, densities) log P(all sensors' readings | density)."""
+        first, *others = (
+            e.log_likelihoods(self.readings[name]) for name, e in self.sensors.items()
+        )
+        return np.ascontiguousarray(sum(others, first))
+
+    def best_score(self) -> float:
+        """The log-likelihood of all the steps under the one density that suits them best."""
+        steps = len(next(iter(self.readings.values())))
+        return float(self.refitted(np.ones((steps, 1))).log_likelihoods().sum())

@@ -9,8 +9,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from hpomdp_localizer.arrays import Floats, Ints
-from hpomdp_localizer.discovery.densities import Densities
-from hpomdp_localizer.discovery.estimation import arc_counts
+from hpomdp_localizer.discovery.estimation import Densities, arc_counts
 from hpomdp_localizer.discovery.sequences import Sequences
 from hpomdp_localizer.discovery.splitting import Change, steps_by_state
 from hpomdp_localizer.tables.model import Model

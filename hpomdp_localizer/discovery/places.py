@@ -7,8 +7,12 @@ import numpy as np
 from hpomdp_localizer.arrays import Ints, Mask
 from hpomdp_localizer.discovery.estimation import arc_counts, renumbered
 from hpomdp_localizer.discovery.sequences import Sequences
-from hpomdp_localizer.discovery.split_kernels import best_children, expected_children
-from hpomdp_localizer.discovery.two_children import ChildArcs, soft_start
+from hpomdp_localizer.discovery.split_inference import (
+    ChildArcs,
+    best_children,
+    expected_children,
+    soft_start,
+)
 
 _TRIALS = 4  # by the way in, and as many by the way out
 _ITERATIONS = 30

@@ -11,11 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from hpomdp_localizer.arrays import Floats, Ints, Mask
-from hpomdp_localizer.discovery.densities import Densities
-from hpomdp_localizer.discovery.estimation import renumbered
+from hpomdp_localizer.discovery.estimation import Densities, renumbered
 from hpomdp_localizer.discovery.sequences import Sequences
-from hpomdp_localizer.discovery.split_kernels import best_children, expected_children
-from hpomdp_localizer.discovery.two_children import ChildArcs, soft_start
+from hpomdp_localizer.discovery.split_inference import (
+    ChildArcs,
+    best_children,
+    expected_children,
+    soft_start,
+)
 from hpomdp_localizer.tables.model import Model
 
 _MAX_ITERATIONS = 30
@@ -82,7 +85,7 @@ class Splitter:
 
 
 class _Trials:
-    """Several starts of one split, trained side by side. Shapes are those of `split_kernels`."""
+    """Several starts of one split, trained side by side. Shapes are those of `split_inference`."""
 
     def __init__(self, parent: Densities, arcs: ChildArcs, guesses: list[Mask], cost: float):
         self._arcs, self._parameter_cost = arcs, cost

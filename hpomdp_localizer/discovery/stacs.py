@@ -8,11 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from hpomdp_localizer.arrays import Ints
-from hpomdp_localizer.discovery.estimation import bic_penalty, model_of, path_of, renumbered
+from hpomdp_localizer.discovery.estimation import (
+    baum_welch,
+    bic_penalty,
+    estimate_model,
+    renumbered,
+    viterbi_path,
+)
 from hpomdp_localizer.discovery.merging import ranked_merges
 from hpomdp_localizer.discovery.sequences import Sequences
 from hpomdp_localizer.discovery.splitting import Change, Splitter, changed
-from hpomdp_localizer.inference.em import iterate
 from hpomdp_localizer.tables.model import Model
 
 METHODS = ("v-stacs", "stacs")
@@ -35,7 +40,7 @@ class Stage(NamedTuple):
     bic: float  # higher is better; for V-STACS, from the likelihood of `path`
 
 
-class Search:
+class Stacs:
     """STACS if `soft`, else V-STACS. The size is `states`, or if that is None the best by BIC."""
 
     def __init__(self, data: Sequences, soft: bool, states: int | None, rng: np.random.Generator):
@@ -95,18 +100,15 @@ class Search:
             path = renumbered(decoded)
 
     def _baum_welch(self, path: Ints) -> tuple[Model, Ints, float]:
-        model, score = model_of(self._data, path), -np.inf
+        model = estimate_model(self._data, path)
         settled = _SETTLED * bic_penalty(model, self._data, path) / model.n_states
-        for iteration in iterate(model, [self._data.steps], iterations=_EM_ITERATIONS, exact=False):
-            model, before, score = iteration.model, score, iteration.log_likelihood
-            if score - before < settled:
-                break
-        return model, path_of(model, self._data).leaves, score
+        last = baum_welch(model, self._data, _EM_ITERATIONS, settled)
+        return last.model, viterbi_path(last.model, self._data).leaves, last.log_likelihood
 
     def _viterbi(self, path: Ints) -> tuple[Model, Ints, float]:
         for _ in range(_VITERBI_ITERATIONS):
-            model = model_of(self._data, path)
-            decoded, score = path_of(model, self._data)
+            model = estimate_model(self._data, path)
+            decoded, score = viterbi_path(model, self._data)
             if np.mean(decoded != path) < _PATH_SETTLED:
                 break
             path = _keeping_states(decoded, path)

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hpomdp_localizer.arrays import Floats, Ints
-from hpomdp_localizer.discovery.assembly import Blueprint
+from hpomdp_localizer.discovery.assembly import FlatCounts
 from hpomdp_localizer.discovery.estimation import (
     arc_counts,
+    estimate_model,
     fit_densities,
-    model_of,
-    path_of,
     renumbered,
+    viterbi_path,
 )
 from hpomdp_localizer.discovery.merging import arcs_bic, pooling_gain
 from hpomdp_localizer.discovery.sequences import Sequences
@@ -43,10 +43,10 @@ class _Place(NamedTuple):
     model: Model  # of this place alone
 
 
-def tie_places(data: Sequences, path: Ints, places: Ints) -> Blueprint:
+def tie_places(data: Sequences, path: Ints, places: Ints) -> FlatCounts:
     """Name the states by their `places`, and tie near places where BIC agrees, nearest first."""
     parts = [_place(data, path, np.flatnonzero(places == p)) for p in range(places.max() + 1)]
-    model, counts = model_of(data, path), arc_counts(data, path)
+    model, counts = estimate_model(data, path), arc_counts(data, path)
     inner = [counts[:, part.states[:, None], part.states] for part in parts]
     roles = np.arange(len(places))  # the state that stands for each
     originals = np.arange(len(parts))  # the place that stands for each
@@ -66,13 +66,13 @@ def tie_places(data: Sequences, path: Ints, places: Ints) -> Blueprint:
             replacements = np.arange(len(places))
             replacements[lost] = kept
             roles = replacements[roles]
-    return _blueprint(data, path, counts, places, roles)
+    return _flat_counts(data, path, counts, places, roles)
 
 
 def _place(data: Sequences, path: Ints, states: Ints) -> _Place:
     steps = np.flatnonzero(np.isin(path, states))
     positions = np.searchsorted(states, path[steps])
-    model = model_of(data.excerpt(steps), positions)
+    model = estimate_model(data.excerpt(steps), positions)
     return _Place(states, data.excerpt(steps[:_SAMPLE_STEPS]), positions[:_SAMPLE_STEPS], model)
 
 
@@ -92,15 +92,17 @@ def _matching(first: _Place, second: _Place) -> Ints:
     from scipy.optimize import linear_sum_assignment
 
     agreement = np.zeros((len(first.states), len(second.states)))
-    np.add.at(agreement, (path_of(first.model, second.visits).leaves, second.path), 1)
+    np.add.at(agreement, (viterbi_path(first.model, second.visits).leaves, second.path), 1)
     return linear_sum_assignment(agreement, maximize=True)[1]
 
 
-def _blueprint(data: Sequences, path: Ints, counts: Floats, places: Ints, roles: Ints) -> Blueprint:
+def _flat_counts(
+    data: Sequences, path: Ints, counts: Floats, places: Ints, roles: Ints
+) -> FlatCounts:
     names = [f"place_{place + 1}" for place in places]
     cells = [np.count_nonzero(places[: role + 1] == places[role]) for role in roles]
     densities = renumbered(roles)
-    return Blueprint(
+    return FlatCounts(
         paths=[f"{name}/{cell}" for name, cell in zip(names, cells, strict=True)],
         counts=counts,
         starts=np.bincount(path[data.firsts], minlength=len(places)).astype(float),

@@ -1,4 +1,4 @@
-"""The smoother: P(leaf | all evidence), and the expected counts that EM needs."""
+"""Forward-backward: P(leaf | all evidence), and the expected counts that EM needs."""
 
 from __future__ import annotations
 

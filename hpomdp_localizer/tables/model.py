@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +21,6 @@ from hpomdp_localizer.inference.viterbi import trace_back
 from hpomdp_localizer.model.emission import Emission
 from hpomdp_localizer.tables.definition import Definition
 from hpomdp_localizer.tables.encoding import Action, Encoder
-from hpomdp_localizer.tables.flattening import flatten
 from hpomdp_localizer.tables.operator import Posteriors, Route, TableCounts
 from hpomdp_localizer.tables.parameters import split_vector
 from hpomdp_localizer.tables.results import Beliefs, Sample, StatePath
@@ -217,7 +217,7 @@ class Model(Definition):
 
     def flattened(self) -> list[csr_array]:
         """For each action, the sparse (leaves, leaves) transition matrix of the equivalent HMM."""
-        return flatten(self.structure.network, self.operator.weights)
+        return self.structure.network.flattened(self.operator.weights)
 
     def fit(
         self,
@@ -235,11 +235,9 @@ class Model(Definition):
         is by maximum likelihood. By default each table and sensor has its own prior or else a weak
         one. The `options` are those of `inference.em.iterate`.
         """
-        alone = isinstance(sequences, Sample | TableSteps | Mapping | str)
-        alone |= hasattr(sequences, "__array__") and _is_one_table(np.asarray(sequences))
         if lengths is not None:
             encoded = [self.steps(sequences, actions, lengths=lengths)]
-        elif alone or actions is not None:
+        elif actions is not None or self._is_one_sequence(sequences):
             encoded = [self.steps(sequences, actions)]
         else:
             encoded = self.batches(sequences)
@@ -249,6 +247,18 @@ class Model(Definition):
         except em.ImpossibleSequenceError:  # its number is that of a batch
             scores = np.concatenate([self.log_likelihoods(batch) for batch in encoded])
             raise em.ImpossibleSequenceError(scores.argmin()) from None
+
+    def _is_one_sequence(self, given: Any) -> bool:
+        """Whether `given` is steps, or steps by channels, and not a collection of sequences."""
+        if isinstance(given, Sample | TableSteps | Mapping | str):
+            return True
+        if hasattr(given, "__array__"):
+            array = np.asarray(given)
+            return array.ndim < 3 and (array.dtype != object or any(map(np.isscalar, array.flat)))
+        symbols = {s for sensor in self.sensors.values() for s in getattr(sensor, "symbols", ())}
+        items = given if isinstance(given, Collection) else ()
+        single = [item in symbols if isinstance(item, str) else _is_number(item) for item in items]
+        return bool(single) and all(single)
 
     def batches(self, sequences: Collection[Any]) -> list[TableSteps]:
         """The sequences encoded, with short ones laid end to end so that few calls take them."""
@@ -311,6 +321,6 @@ class Model(Definition):
             save_definition(path, self)
 
 
-def _is_one_table(array: np.ndarray) -> bool:
-    """Whether an array is steps, or steps by channels, and not an array of sequences."""
-    return array.ndim < 3 and (array.dtype != object or any(map(np.isscalar, array.flat)))
+def _is_number(item: object) -> bool:
+    """Whether it is one number, or the gap that stands for one."""
+    return item is None or isinstance(item, Real)

@@ -10,10 +10,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hpomdp_localizer.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 # The stages of a step, in order. RESTART is a crossing above the top level, when the whole model
 # has finished. Crossing at depth d is stage CROSS + d. The last stage is the descent.
@@ -52,6 +56,20 @@ class Network:
         for factor in self.factors:
             np.add.at(counts, factor, flows)
         return counts
+
+    def flattened(self, weights: Floats) -> list[csr_array]:
+        """For each action, P(new leaf | old leaf), with the finish flags summed out."""
+        from scipy.sparse import csr_array
+
+        size, matrices = self.n_leaves, []
+        for first, last in self.stages[:, [0, -1]]:
+            ends = self.sources[first:last], self.targets[first:last]
+            arcs = csr_array((weights[first:last], ends), shape=(self.n_nodes, self.n_nodes))
+            reached, matrix = arcs[:size], csr_array((size, size))
+            while reached.nnz:
+                reached, matrix = reached @ arcs, matrix + reached[:, size : 2 * size]
+            matrices.append(matrix)
+        return matrices
 
     @cached_property
     def matrix_positions(self) -> Ints | None:

@@ -14,7 +14,7 @@ from hpomdp_localizer.discovery.assembly import placed
 from hpomdp_localizer.discovery.discover import Discovery, discover
 from hpomdp_localizer.discovery.elsewhere import ELSEWHERE, with_elsewhere
 from hpomdp_localizer.discovery.entropic import prune
-from hpomdp_localizer.discovery.intake import take_in, with_channels
+from hpomdp_localizer.discovery.preprocessing import prepare_sequences, with_channels
 from hpomdp_localizer.discovery.sequences import Sequences
 from hpomdp_localizer.discovery.splitting import steps_by_state
 from hpomdp_localizer.errors import HpomdpError
@@ -123,7 +123,9 @@ def _from_nothing(
     if emission == "categorical":
         raise HpomdpError("ranges are numbers: the emission must be diagonal, full or tied")
     scans = [{"ranges": [step.observation.get("ranges") for step in steps]} for steps in sequences]
-    data = take_in(scans, _actions(sequences), emission, variance_floor, tuple(_spec(None).moves))
+    data = prepare_sequences(
+        scans, _actions(sequences), emission, variance_floor, tuple(_spec(None).moves)
+    )
     poses = np.vstack([_poses(steps) for steps in sequences])
     discovery = Discovery(
         states=_covering(poses) if states is None else states, places=places, **options

@@ -4,8 +4,8 @@ from support.known_structures import FOUR, TEN, cycle, is_cycle, offset_recordin
 
 from hpomdp_localizer import HpomdpError, Model, discover, load_model
 from hpomdp_localizer.discovery.classify import train_classifier
-from hpomdp_localizer.discovery.intake import take_in
-from hpomdp_localizer.discovery.stacs import METHODS, Search
+from hpomdp_localizer.discovery.preprocessing import prepare_sequences
+from hpomdp_localizer.discovery.stacs import METHODS, Stacs
 from hpomdp_localizer.model.categorical import Categorical
 from hpomdp_localizer.model.gaussian import FORMS
 
@@ -87,7 +87,7 @@ def test_transitions_depend_on_the_action(method):
 def test_a_needless_state_is_merged_away(method):
     readings = cycle((0, 10), 1000, 0)
     path = np.where(readings[:, 0] > 5, 2, np.arange(1000) // 500)
-    search = Search(take_in(readings), method == "stacs", None, np.random.default_rng(0))
+    search = Stacs(prepare_sequences(readings), method == "stacs", None, np.random.default_rng(0))
     first, *_, last = search.stages(path)
     assert (first.model.n_states, last.model.n_states) == (3, 2)
 

@@ -7,7 +7,7 @@ from support.random_models import random_model
 from support.written import written
 
 from hpomdp_localizer import HpomdpError, Model, discover, load_model
-from hpomdp_localizer.discovery.assembly import Blueprint, assemble
+from hpomdp_localizer.discovery.assembly import FlatCounts, assemble
 from hpomdp_localizer.discovery.cloning import clone_state
 from hpomdp_localizer.discovery.tying import distance
 from hpomdp_localizer.files.shipped import shipped
@@ -23,7 +23,7 @@ def test_an_assembled_hierarchy_moves_as_the_flat_model_does(seed):
     rng = np.random.default_rng(seed)
     paths = ["up/hall/1", "down/1", "up/lab/1", "lift", "up/hall/2", "up/stair", "down/2"]
     counts = rng.integers(3, size=(2, 7, 7)) + np.eye(7)
-    model = assemble(Blueprint(paths, counts, np.ones(7), {}, {}, ("a", "b")))
+    model = assemble(FlatCounts(paths, counts, np.ones(7), {}, {}, ("a", "b")))
     order = [paths.index(path) for path in model.states]
     expected = (counts / counts.sum(axis=2, keepdims=True))[:, order][:, :, order]
     assert matrices(model) == pytest.approx(expected)
@@ -68,7 +68,7 @@ def test_a_given_models_corridor_is_split_into_the_two_that_it_merged():
     paths = [f"{corridor}/{cell}" for corridor in "ABC" for cell in "1234"]
     sensors = {"observation": truth.sensors["observation"].take(np.r_[0:8, 12:16])}
     counts, densities = pooling.T @ matrices(truth) @ pooling, {"observation": np.arange(12)}
-    given = assemble(Blueprint(paths, counts, np.ones(12), sensors, densities, truth.actions))
+    given = assemble(FlatCounts(paths, counts, np.ones(12), sensors, densities, truth.actions))
     seen, unseen = truth.sample(5000, seed=0), truth.sample(2000, seed=1)
 
     model = discover(seen.observations, seen.actions, initial=replace(given, robot={"sensors": {}}))

@@ -8,6 +8,7 @@ from support.written import shipped_model, written
 
 from hpomdp_localizer import HpomdpError, Model
 from hpomdp_localizer.inference.em import iterate
+from hpomdp_localizer.model.categorical import Categorical
 from hpomdp_localizer.model.gaussian import Gaussian
 from hpomdp_localizer.tables.submodel import SubModel
 from hpomdp_localizer.tables.table import Dirichlet, Table, exit_table
@@ -121,6 +122,13 @@ def test_one_array_is_one_sequence_and_its_rows_as_a_list_are_refused():
     assert model.fit(readings).history == model.fit([readings]).history
     with pytest.raises(HpomdpError, match="50 sequences of one step each"):
         model.fit(readings.tolist())
+
+
+def test_a_list_of_single_readings_is_one_sequence():
+    sensors = Gaussian([[0.0], [5.0]], np.ones((2, 1))), Categorical(("wall", "door"), np.eye(2))
+    for sensor, (low, high) in zip(sensors, [(0.0, 5.0), ("wall", "door")], strict=True):
+        model, readings = Model.flat(np.full((2, 2), 0.5), sensor), [low] * 9 + [None] + [high] * 9
+        assert model.fit(readings).history == model.fit([readings]).history
 
 
 def test_another_process_would_count_the_same():

@@ -32,6 +32,7 @@ _ROLES = {  # by heading; any other column is a reading
     "unclear": r"notes|remarks?|comments?",
     "none": r"|unnamed:_0|index|true_state|true_heading",  # as pandas and `hpomdp sample` write
 }
+_DATED = re.compile(r"\d[-/:]\d|\d\.\d+\.|[a-zA-Z]{3}\W+\d+,? \d|\d\W[a-zA-Z]{3}").search
 _TOTALS = ("total", "sum", "mean", "average")
 _CLOCK_TICKS, _CLOCK_JITTER = 30, 0.2  # so many steps, even within this share, make a clock
 
@@ -192,7 +193,7 @@ def _check_order(columns: list[Column], sequences: list[Ints]) -> None:
 
 def _times(column: Column) -> Floats:
     """Numbers as they are, and ISO dates and times of day as seconds."""
-    if not any(re.search(r"\d[-/:]\d|[a-df-z]{3}|\..*\.", c.lower()) for c in column.cells[:1]):
+    if not any(map(_DATED, column.cells[:10])):
         return column.numbers()
     seconds = np.full(len(column.cells), np.nan)
     for row, cell in ((row, cell) for row, cell in enumerate(column.cells) if cell):

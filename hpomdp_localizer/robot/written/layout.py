@@ -12,7 +12,7 @@ from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.geometry import Pose, checked_covariance
 from hpomdp_localizer.robot.estimate import Hypothesis
-from hpomdp_localizer.robot.written.moves import Leftover
+from hpomdp_localizer.robot.written.moves import Residual
 from hpomdp_localizer.tables.model import Model
 
 _USUAL_SPREAD = 0.3  # metres, as in a cell a metre long
@@ -59,21 +59,21 @@ class Layout:
         leaf = int(np.where(self.known, belief, -1).argmax())
         return Leader(leaf, float(belief[leaf]), bool(belief[~self.known].sum() > 0.5))
 
-    def best_guess(self, leader: Leader, leftover: Leftover) -> Hypothesis:
+    def best_guess(self, leader: Leader, residual: Residual) -> Hypothesis:
         """The leader's hypothesis, whose place and covariance say if the robot is elsewhere."""
-        guess = self.hypothesis(leader.leaf, leader.probability, leftover)
+        guess = self.hypothesis(leader.leaf, leader.probability, residual)
         if not leader.is_elsewhere:
             return guess
         covariance = np.diag([_NOWHERE**2, _NOWHERE**2, _ANY_HEADING])
         return guess._replace(place=self._elsewhere, covariance=covariance)
 
-    def hypothesis(self, leaf: int, probability: float, leftover: Leftover) -> Hypothesis:
+    def hypothesis(self, leaf: int, probability: float, residual: Residual) -> Hypothesis:
         """The robot at a leaf, moved on by the motion that is not yet a whole move."""
         x, y = self.points[leaf, :2].tolist()
         yaw, yaw_variance = float(self._model.poses[leaf, 2]), _ONE_HEADING
         if math.isnan(yaw):
             yaw, yaw_variance = 0.0, _ANY_HEADING
-        pose = Pose(x + leftover.x, y + leftover.y, yaw).compose(leftover.own)
+        pose = Pose(x + residual.x, y + residual.y, yaw).compose(residual.own)
         covariance = np.diag([self._variances[leaf], self._variances[leaf], yaw_variance])
         return Hypothesis(pose, covariance, self.place(leaf), float(probability))
 

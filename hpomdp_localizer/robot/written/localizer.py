@@ -19,10 +19,10 @@ from hpomdp_localizer.robot.frame import Frame, Reading
 from hpomdp_localizer.robot.rays import rays_of
 from hpomdp_localizer.robot.scan import Scan
 from hpomdp_localizer.robot.written.binding import spec_of
+from hpomdp_localizer.robot.written.filtering import FilteredStep, StepFilter, smoothed_leaders
 from hpomdp_localizer.robot.written.layout import Layout, Leader
-from hpomdp_localizer.robot.written.moves import Leftover
-from hpomdp_localizer.robot.written.run import Run, Taken, smoothed_leaders
-from hpomdp_localizer.robot.written.steps import Stepper
+from hpomdp_localizer.robot.written.moves import Residual
+from hpomdp_localizer.robot.written.steps import Segmenter
 from hpomdp_localizer.tables.model import Model
 
 _log = logging.getLogger(__name__)
@@ -62,7 +62,7 @@ class TableLocalizer:
     @property
     def belief(self) -> Floats:
         """(leaves,) P(leaf | evidence so far)."""
-        return self._run.belief
+        return self._filter.belief
 
     def reset(
         self,
@@ -86,8 +86,8 @@ class TableLocalizer:
         self._begin(trust * known / known.sum() + (1 - trust) / len(known))
 
     def _begin(self, belief: Floats) -> None:
-        self._stepper = Stepper(self.spec)
-        self._run = Run(self.model, self.spec, belief, self._stepper.open)
+        self._segmenter = Segmenter(self.spec)
+        self._filter = StepFilter(self.model, self.spec, belief, self._segmenter.open)
 
     def update(
         self,
@@ -105,7 +105,7 @@ class TableLocalizer:
         """Take a frame. If it raises HpomdpError, the belief is as it was."""
         self._take(frame)
         leader = self._layout.leader(self.belief)
-        return self._estimate(leader, self._stepper.leftover, self._run.open.fits)
+        return self._estimate(leader, self._segmenter.residual, self._filter.open.fits)
 
     def cue(self, likelihoods: Mapping[str, float]) -> None:
         """Take a hint: how likely it is in each named place, floor or cell."""
@@ -115,11 +115,11 @@ class TableLocalizer:
         self, pose: Sequence[float], covariance: ArrayLike, floor: str | None = None
     ) -> None:
         """Take a measured pose as evidence, which may be false. The cells must have positions."""
-        self._run.revise(self._stepper.open, self._pose_likelihoods(pose, covariance, floor))
+        self._filter.revise(self._segmenter.open, self._pose_likelihoods(pose, covariance, floor))
 
     def set_floor(self, name: str) -> None:
         """Rule out all but the named state. If it held no belief, all within it are as likely."""
-        self._run.revise(self._stepper.open, self._layout.on_floor(name))
+        self._filter.revise(self._segmenter.open, self._layout.on_floor(name))
 
     def restart_odometry(self) -> None:
         """Do not take the jump to the next odometry pose for motion."""
@@ -127,27 +127,29 @@ class TableLocalizer:
 
     def refresh(self) -> None:
         """Weigh the next readings in place of the last, even if the robot has not moved."""
-        self._stepper.refresh()
+        self._segmenter.refresh()
 
     def warm_up(self) -> None:
         """Compile the kernels now, rather than at the first step. The belief is kept."""
         rays_of(Scan([1.0], 0.0, 0.0, 0.0, 2.0))
-        Run(self.model, self.spec, self.belief, self._stepper.open).move_on(self._stepper.open)
+        StepFilter(self.model, self.spec, self.belief, self._segmenter.open).move_on(
+            self._segmenter.open
+        )
 
     def smooth(self, frames: Iterable[Frame]) -> list[Estimate]:
         """The estimate at each frame given them all. Refused frames are left out, and logged."""
-        start, steps, marks, refusals = self._run.before, [], [], []
+        start, steps, marks, refusals = self._filter.before, [], [], []
         for frame in frames:
             try:
                 steps += self._take(frame)
             except HpomdpError as error:
                 refusals.append(str(error))
-            marks.append((len(steps), self._stepper.leftover))
+            marks.append((len(steps), self._segmenter.residual))
         if refusals:
             _log.warning("skipped %d messages; the first: %s", len(refusals), refusals[0])
-        steps.append(self._run.open)
+        steps.append(self._filter.open)
         leaders = smoothed_leaders(self.model, self.spec, self._layout, start, steps)
-        return [self._estimate(leaders[at], leftover, steps[at].fits) for at, leftover in marks]
+        return [self._estimate(leaders[at], residual, steps[at].fits) for at, residual in marks]
 
     def place_at(self, x: float, y: float, floor: str | None = None) -> str | None:
         """The path of the place whose cell is nearest to a point, if cells have positions."""
@@ -169,20 +171,20 @@ class TableLocalizer:
 
     def hypotheses(self, count: int = 5) -> list[Hypothesis]:
         """The likeliest leaves on known ground, likeliest first."""
-        leftover = self._stepper.leftover
+        residual = self._segmenter.residual
         known = np.flatnonzero(self._layout.known)
         leaves = known[_likeliest(self.belief[known])[:count]].tolist()
-        return [self._layout.hypothesis(leaf, self.belief[leaf], leftover) for leaf in leaves]
+        return [self._layout.hypothesis(leaf, self.belief[leaf], residual) for leaf in leaves]
 
-    def _take(self, frame: Frame) -> list[Taken]:
+    def _take(self, frame: Frame) -> list[FilteredStep]:
         """Returns the steps that the frame closes."""
         self._check(frame)
         hint = None
         if frame.cue is not None:
             hint = self.hierarchy.cue_likelihoods(frame.cue)[self.hierarchy.owners]
-        steps = [*self._stepper.advance(frame), self._stepper.open]
-        closed = [self._run.move_on(step) for step in steps[1:]]
-        self._run.revise(steps[-1], hint)
+        steps = [*self._segmenter.advance(frame), self._segmenter.open]
+        closed = [self._filter.move_on(step) for step in steps[1:]]
+        self._filter.revise(steps[-1], hint)
         self._follow_odometry(frame)
         return closed
 
@@ -210,8 +212,8 @@ class TableLocalizer:
         if frame.readings:
             self.model.step(None, frame.readings)
 
-    def _estimate(self, leader: Leader, leftover: Leftover, fits: bool) -> Estimate:
-        guess = self._layout.best_guess(leader, leftover)
+    def _estimate(self, leader: Leader, residual: Residual, fits: bool) -> Estimate:
+        guess = self._layout.best_guess(leader, residual)
         status: Status = "tracking" if leader.probability >= SURE else "ambiguous"
         if leader.is_elsewhere or not fits:
             status = "searching"

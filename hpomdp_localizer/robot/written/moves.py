@@ -19,7 +19,7 @@ class Move(NamedTuple):
     size: float  # metres or radians, signed
 
 
-class Leftover(NamedTuple):
+class Residual(NamedTuple):
     """Motion that has not yet made a whole move."""
 
     own: Pose = Pose()  # in the robot's frame
@@ -56,10 +56,10 @@ class MoveCounter:
         return self._residuals.get("turn", 0.0)
 
     @property
-    def leftover(self) -> Leftover:
+    def residual(self) -> Residual:
         """Where the robot is, from where its moves so far would put it."""
         ahead, aside, _, x, y = (self._residuals.get(axis, 0.0) for axis in AXES)
-        return Leftover(Pose(ahead, aside, self.heading), x, y)
+        return Residual(Pose(ahead, aside, self.heading), x, y)
 
     def restart(self) -> None:
         """The next odometry pose is not motion."""

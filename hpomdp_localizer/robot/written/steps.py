@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.robot.frame import Frame, Reading
-from hpomdp_localizer.robot.written.moves import Leftover, MoveCounter
+from hpomdp_localizer.robot.written.moves import MoveCounter, Residual
 from hpomdp_localizer.robot.written.percepts import gaps
 from hpomdp_localizer.robot.written.spec import RobotSpec, TopicSensor
 
@@ -25,7 +25,7 @@ class Step(NamedTuple):
     odometry: Pose | None  # where the observation was made
 
 
-class Stepper:
+class Segmenter:
     """Cuts a stream of frames into steps.
 
     A step has at most one reading of each sensor, so a parked robot gains no confidence. When
@@ -41,9 +41,9 @@ class Stepper:
         self.open = Step(0, None, {}, None)  # later frames may still add to it
 
     @property
-    def leftover(self) -> Leftover:
+    def residual(self) -> Residual:
         """The motion since the open step's move, if actions come from odometry."""
-        return self._counter.leftover
+        return self._counter.residual
 
     def refresh(self) -> None:
         """Let the next readings replace those of the open step."""
@@ -93,13 +93,13 @@ class Stepper:
 
 def steps_of(frames: Iterable[Frame], spec: RobotSpec) -> Iterator[Step]:
     """The steps of a drive. A jump of the odometry begins a new sequence."""
-    stepper = Stepper(spec)
+    segmenter = Segmenter(spec)
     for frame in frames:
         if frame.restarted and spec.moves:
-            yield stepper.open
-            stepper = Stepper(spec)
-        yield from stepper.advance(frame)
-    yield stepper.open
+            yield segmenter.open
+            segmenter = Segmenter(spec)
+        yield from segmenter.advance(frame)
+    yield segmenter.open
 
 
 def sequences_of(frames: Iterable[Frame], spec: RobotSpec) -> Iterator[list[Step]]:

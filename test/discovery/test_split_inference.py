@@ -3,9 +3,9 @@ from itertools import product
 import numpy as np
 import pytest
 
-from hpomdp_localizer.discovery.estimation import arc_counts, model_of
-from hpomdp_localizer.discovery.intake import take_in
-from hpomdp_localizer.discovery.split_kernels import best_children, expected_children
+from hpomdp_localizer.discovery.estimation import arc_counts, estimate_model
+from hpomdp_localizer.discovery.preprocessing import prepare_sequences
+from hpomdp_localizer.discovery.split_inference import best_children, expected_children
 from hpomdp_localizer.discovery.splitting import Splitter, changed
 
 ROWS = np.array([0, 1, -1, 2, 3, 4, -1])
@@ -41,10 +41,12 @@ def test_kernels_equal_enumeration(seed, soft):
 def test_the_gain_of_a_split_is_the_change_in_the_whole_paths_bic():
     rng = np.random.default_rng(0)
     truth = (rng.random(600) > 0.9).cumsum() % 3
-    data = take_in(np.array([0, 20, 26])[truth] + rng.normal(size=600), rng.choice(["a", "b"], 599))
+    data = prepare_sequences(
+        np.array([0, 20, 26])[truth] + rng.normal(size=600), rng.choice(["a", "b"], 599)
+    )
 
     def bic(path):
-        sensor, counts = model_of(data, path).sensors["observation"], arc_counts(data, path)
+        sensor, counts = estimate_model(data, path).sensors["observation"], arc_counts(data, path)
         rows = np.broadcast_to(counts.sum(axis=2, keepdims=True), counts.shape)[counts > 0]
         free = len(rows) - np.count_nonzero(counts.sum(axis=2)) + sensor.n_parameters
         fits = sensor.log_likelihoods(data.readings["observation"])[np.arange(600), path]
@@ -52,5 +54,5 @@ def test_the_gain_of_a_split_is_the_change_in_the_whole_paths_bic():
         return fits.sum() + arcs - free * data.parameter_cost
 
     merged = np.minimum(truth, 1)
-    best = Splitter(data, False, rng).ranked(model_of(data, merged), merged)[0]
+    best = Splitter(data, False, rng).ranked(estimate_model(data, merged), merged)[0]
     assert best.gain == pytest.approx(bic(changed(merged, [best])) - bic(merged), abs=0.1)

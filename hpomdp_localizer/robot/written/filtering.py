@@ -24,7 +24,7 @@ _PATIENCE = 6  # steps that do not fit; one wild reading is forgotten in four
 _FAINTEST = 1e-30  # however many cues speak against a state
 
 
-class Taken(NamedTuple):
+class FilteredStep(NamedTuple):
     """A step, the cues that came during it, and how it went."""
 
     step: Step
@@ -39,7 +39,7 @@ class Taken(NamedTuple):
 
 
 class _StepOperator:
-    """A model's operator, on lists of `Taken` and from a start of the caller's choosing."""
+    """A model's operator, on lists of `FilteredStep` and from a start of the caller's choosing."""
 
     def __init__(self, model: Model, spec: RobotSpec, start: Floats) -> None:
         self._model, self._spec, self._start = model, spec, start
@@ -47,7 +47,9 @@ class _StepOperator:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._model.operator, name)
 
-    def push(self, before: Floats | None, steps: Sequence[Taken], *, best: bool = False) -> Block:
+    def push(
+        self, before: Floats | None, steps: Sequence[FilteredStep], *, best: bool = False
+    ) -> Block:
         hints = None
         if any(taken.hint is not None for taken in steps):
             none = np.ones(self._model.n_states)
@@ -58,20 +60,20 @@ class _StepOperator:
         )
 
 
-class Run:
+class StepFilter:
     """A filter whose last step is still open: each new reading has that step taken again."""
 
     def __init__(self, model: Model, spec: RobotSpec, start: Floats, step: Step) -> None:
         self._model, self._spec = model, spec
         self.before = self.belief = start  # (leaves,) before and after the open step
-        self.open = self._closed = Taken(step)
+        self.open = self._closed = FilteredStep(step)
         self._misfits = 0  # closed steps in a row
 
-    def move_on(self, step: Step) -> Taken:
+    def move_on(self, step: Step) -> FilteredStep:
         """Close the open step, which is returned, and open `step`."""
         self.before, self._closed = self.belief, self.open
         self._misfits = 0 if self.open.fits or self.open.carried else self._misfits + 1
-        self._weigh(Taken(step))
+        self._weigh(FilteredStep(step))
         return self._closed
 
     def revise(self, step: Step, hint: Floats | None) -> None:
@@ -81,22 +83,22 @@ class Run:
             if both.any():  # otherwise two floors were named, and the later holds
                 hint = np.maximum(both / both.max(), _FAINTEST) * (both > 0)
         if hint is not None or step is not self.open.step:
-            self._weigh(Taken(step, self.open.hint if hint is None else hint))
+            self._weigh(FilteredStep(step, self.open.hint if hint is None else hint))
 
-    def _weigh(self, taken: Taken) -> None:
-        here, surprise = self._filter(self.before, taken), self._closed.surprise
+    def _weigh(self, taken: FilteredStep) -> None:
+        here, surprise = self._filtered(self.before, taken), self._closed.surprise
         if taken.step.observation:
-            anywhere = self._filter(_anywhere(self._model), _in_place(taken))
+            anywhere = self._filtered(_anywhere(self._model), _in_place(taken))
             if anywhere.log_likelihood == -np.inf:  # no state gives these readings
                 taken = taken._replace(step=taken.step._replace(observation={}))
-                here, surprise = self._filter(self.before, taken), _TOO_SURPRISED
+                here, surprise = self._filtered(self.before, taken), _TOO_SURPRISED
             elif here.log_likelihood == -np.inf or self._is_lost():
                 here, taken, surprise = anywhere, taken._replace(carried=True), _TOO_SURPRISED
             else:
                 surprise = _MEMORY * surprise + anywhere.log_likelihood - here.log_likelihood
         if here.log_likelihood == -np.inf and taken.hint is not None and not taken.hint.all():
             taken = taken._replace(carried=True)  # to a floor that held no belief
-            here = self._filter(_anywhere(self._model), _in_place(taken))
+            here = self._filtered(_anywhere(self._model), _in_place(taken))
         surprise = min(max(surprise, 0.0), _MOST_SURPRISED)
         self.belief, self.open = np.asarray(here.belief), taken._replace(surprise=surprise)
 
@@ -104,14 +106,14 @@ class Run:
         """Whether to start afresh, in a model that does not itself allow for being carried off."""
         return self._misfits >= _PATIENCE and not self._model.carried_off
 
-    def _filter(self, before: Floats, taken: Taken) -> Filter:
+    def _filtered(self, before: Floats, taken: FilteredStep) -> Filter:
         running = Filter(_StepOperator(self._model, self._spec, before))
         running.advance([taken])
         return running
 
 
 def smoothed_leaders(
-    model: Model, spec: RobotSpec, layout: Layout, start: Floats, steps: list[Taken]
+    model: Model, spec: RobotSpec, layout: Layout, start: Floats, steps: list[FilteredStep]
 ) -> list[Leader]:
     """The leader at each step, given all of them."""
     leaders = [Leader(0, 0.0, False)] * len(steps)
@@ -130,5 +132,5 @@ def _anywhere(model: Model) -> Floats:
     return np.full(model.n_states, 1 / model.n_states)
 
 
-def _in_place(taken: Taken) -> Taken:
+def _in_place(taken: FilteredStep) -> FilteredStep:
     return taken._replace(step=taken.step._replace(action=None))

@@ -10,7 +10,7 @@ from typing import Any, cast
 import numpy as np
 
 from hpomdp_localizer.arrays import Floats, Ints
-from hpomdp_localizer.discovery.channels import informative, moments, resolution, tamed
+from hpomdp_localizer.discovery.channels import informative, moments, resolution, winsorized
 from hpomdp_localizer.discovery.sequences import Sequences
 from hpomdp_localizer.errors import HpomdpError, unknown
 from hpomdp_localizer.model.categorical import Categorical, symbol_of
@@ -32,7 +32,7 @@ _MANY_ROWS = 10  # for each column: so tall a table is seldom a sequence a row
 _WILDEST = 1e5  # deviations from the mean: beyond, squares lose the other readings to rounding
 
 
-def take_in(
+def prepare_sequences(
     sequences: Any,
     actions: Any = None,
     emission: str = "diagonal",
@@ -245,7 +245,7 @@ def _fitted(sensor: Emission, readings: np.ndarray, floor_share: float) -> Emiss
     if isinstance(sensor, Gaussian):
         if np.isnan(readings).all():
             raise HpomdpError("a sensor has no readings, only gaps")
-        given, readings = readings, tamed(readings)
+        given, readings = readings, winsorized(readings)
         mean, variance = moments(readings)
         wild = given[np.abs(given - mean) > _WILDEST * np.sqrt(variance)]
         if len(wild):

@@ -16,21 +16,43 @@ from scipy.special import log_softmax
 
 from hpomdp_localizer.arrays import Floats, Ints, Mask
 from hpomdp_localizer.discovery.discover import Discovery
-from hpomdp_localizer.discovery.features import FEATURES, features_of
-from hpomdp_localizer.discovery.intake import VARIANCE_FLOOR, with_channels
+from hpomdp_localizer.discovery.preprocessing import VARIANCE_FLOOR, with_channels
 from hpomdp_localizer.discovery.sequences import Sequences
 
 _FOLDS = 4
 _BUDGET = 20_000  # steps that a candidate is trained on, over all folds; but two classes at least
 _MOST_FULL = 40  # channels: with more, full covariances are slow and not tried
+_PRIOR_READINGS = 10  # times the floor, and at most one: what each density sees of all classes
+_TEMPERATURES = np.geomspace(0.01, 100, 41)
+_WORTHWHILE = 1e-3  # nats a recording: a smaller gain is no reason to change a setting
+
+
+def _slopes(readings: Floats) -> Floats:
+    return np.gradient(readings, axis=0) if len(readings) > 1 else np.zeros_like(readings)
+
+
+def _mean(readings: Floats) -> Floats:
+    """Of each channel, leaving out gaps; NaN if it has only those."""
+    counts = np.count_nonzero(~np.isnan(readings), axis=0)
+    return np.nansum(readings, axis=0) / np.where(counts, counts, np.nan)
+
+
+# Each takes one recording's (steps, channels). All but the first double the channels.
+FEATURES: dict[str, Callable[[Floats], Floats]] = {
+    "readings": lambda x: x,
+    "slopes": lambda x: np.hstack([x, _slopes(x)]),
+    "centred": lambda x: np.hstack([x - _mean(x), _slopes(x)]),
+}
 _CHOICES: dict[str, tuple[Any, ...]] = {  # the first of each is where the search begins
     "features": tuple(FEATURES),
     "emission": ("diagonal", "full"),
     "variance_floor": (0.1, 0.3, 0.03, VARIANCE_FLOOR),
 }
-_PRIOR_READINGS = 10  # times the floor, and at most one: what each density sees of all classes
-_TEMPERATURES = np.geomspace(0.01, 100, 41)
-_WORTHWHILE = 1e-3  # nats a recording: a smaller gain is no reason to change a setting
+
+
+def features_of(readings: Floats, lengths: Ints, features: str) -> Floats:
+    """The named features of recordings that are laid end to end."""
+    return np.vstack([*map(FEATURES[features], np.split(readings, lengths.cumsum()[:-1]))])
 
 
 class Settings(NamedTuple):

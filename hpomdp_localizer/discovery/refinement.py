@@ -17,14 +17,18 @@ import numpy as np
 
 from hpomdp_localizer.arrays import Ints
 from hpomdp_localizer.discovery.cloning import clone_state
-from hpomdp_localizer.discovery.estimation import model_of, path_of, renumbered
-from hpomdp_localizer.discovery.intake import without_redundant_channels
+from hpomdp_localizer.discovery.estimation import (
+    baum_welch,
+    estimate_model,
+    renumbered,
+    viterbi_path,
+)
 from hpomdp_localizer.discovery.places import best_split
+from hpomdp_localizer.discovery.preprocessing import without_redundant_channels
 from hpomdp_localizer.discovery.sequences import Sequences
 from hpomdp_localizer.discovery.splitting import Splitter
 from hpomdp_localizer.discovery.stacs import MAX_STATES, Stage
 from hpomdp_localizer.errors import HpomdpError
-from hpomdp_localizer.inference.em import iterate
 from hpomdp_localizer.tables.model import Model
 from hpomdp_localizer.tables.operator import TableCounts
 from hpomdp_localizer.tables.tree import ROOT
@@ -120,7 +124,7 @@ class Refinement:
     def _cells(self, stage: _Trained) -> Iterator[_Proposal]:
         """The best split of each leaf's steps, best first."""
         path = renumbered(stage.path)
-        for split in self._splitter.ranked(model_of(self._searched, path), path):
+        for split in self._splitter.ranked(estimate_model(self._searched, path), path):
             leaf = stage.path[split.steps[0]]
             if np.isfinite(split.gain):
                 owned = np.flatnonzero(stage.path == leaf)
@@ -144,17 +148,13 @@ class Refinement:
 
     def _trained(self, model: Model, least_arcs: float = 0.0) -> _Trained:
         """A split is charged for `least_arcs`, or arcs that EM drops elsewhere could pay for it."""
-        cost, score = self._data.parameter_cost, -math.inf
-        options: dict = {"iterations": _ITERATIONS, "tolerance": 0, "exact": False}
-        for iteration in iterate(model, [self._data.steps], **options):
-            before, score = score, iteration.objective
-            if score - before < _SETTLED * cost:
-                break
+        cost = self._data.parameter_cost
+        iteration = baum_welch(model, self._data, _ITERATIONS, _SETTLED * cost)
         model = iteration.model
         arcs = max(_used_arcs(model, iteration.counts), least_arcs)
         free = arcs + sum(sensor.n_parameters for sensor in model.sensors.values())
         bic = iteration.log_likelihood - cost * free
-        return _Trained(model, path_of(model, self._data).leaves, bic, arcs)
+        return _Trained(model, viterbi_path(model, self._data).leaves, bic, arcs)
 
 
 def _used_arcs(model: Model, counts: TableCounts) -> float:
