@@ -80,7 +80,7 @@ class AnyLocalizer(Protocol):
     ) -> None:
         """Take a measured pose as evidence, which may be false."""
 
-    def set_floor(self, name: str) -> None:
+    def set_floor(self, floor: str) -> None:
         """Take it as certain that the robot is on this floor."""
 
     def restart_odometry(self) -> None:

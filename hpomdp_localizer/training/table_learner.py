@@ -16,7 +16,7 @@ from hpomdp_localizer.io.wiring import Wiring
 from hpomdp_localizer.model.gaussian import Gaussian
 from hpomdp_localizer.robot.frame import Frame
 from hpomdp_localizer.robot.written.binding import encode, spec_of
-from hpomdp_localizer.robot.written.run import Run, Taken
+from hpomdp_localizer.robot.written.filtering import FilteredStep, StepFilter
 from hpomdp_localizer.robot.written.spec import RobotSpec
 from hpomdp_localizer.robot.written.steps import Step, steps_of
 from hpomdp_localizer.tables.model import Model
@@ -111,7 +111,7 @@ def followed_runs(
         yield run, at_start
 
 
-def _found(steps: Iterator[Taken], skip: Skip) -> Iterator[Taken | None]:
+def _found(steps: Iterator[FilteredStep], skip: Skip) -> Iterator[FilteredStep | None]:
     """With None in place of each stretch on which the localiser was lost."""
     while stretch := list(islice(steps, STRETCH)):
         if np.mean([taken.fits for taken in stretch]) >= LEAST_FITTING:
@@ -122,14 +122,16 @@ def _found(steps: Iterator[Taken], skip: Skip) -> Iterator[Taken | None]:
         yield None
 
 
-def _followed(model: Model, spec: RobotSpec, steps: Iterable[Step], skip: Skip) -> Iterator[Taken]:
+def _followed(
+    model: Model, spec: RobotSpec, steps: Iterable[Step], skip: Skip
+) -> Iterator[FilteredStep]:
     """Each step as the localiser takes it. After an unknown move, the robot counts as carried."""
     anywhere, blank = np.full(model.n_states, 1 / model.n_states), Step(0, None, {}, None)
-    run = Run(model, spec, model.start.dense(), blank)
+    run = StepFilter(model, spec, model.start.dense(), blank)
     for number, step in enumerate(steps):
         step = _known(model, spec, step, skip)
         if restarted := number > 0 and step.action is None:
-            run = Run(model, spec, anywhere, blank)
+            run = StepFilter(model, spec, anywhere, blank)
         run.move_on(step)
         if run.open.carried:
             skip("a move: the model could not follow it")

@@ -79,8 +79,8 @@ class Layout:
 
     def on_floor(self, floor: str | None) -> Floats:
         """(leaves,) 1 within the state named `floor`, or everywhere if there is none; else 0."""
-        weights = np.full(self._model.n_states, 0.0 if floor else 1.0)
-        for state in self._model.hierarchy.find(floor) if floor else ():
+        weights = np.full(self._model.n_states, 1.0 if floor is None else 0.0)
+        for state in () if floor is None else self._model.hierarchy.find(floor):
             weights[self._model.tree.leaves_within(state)] = 1
         return weights
 
@@ -95,7 +95,9 @@ class Layout:
         allowed = self.placed & (self.on_floor(floor) > 0)
         if not allowed.any():
             raise HpomdpError("the model's cells have no positions, so a pose says nothing")
-        given = np.zeros(3) if covariance is None else np.diag(checked_covariance(covariance))
+        given = np.zeros(3)
+        if covariance is not None:
+            given = np.diag(checked_covariance(covariance, heading_optional=True))
         variances = self._variances[:, None] + given[:2] + 1e-6
         misses = (self.points[:, :2] - pose[:2]) ** 2 / variances
         turns = np.nan_to_num(2 - 2 * np.cos(self._model.poses[:, 2] - pose.yaw))

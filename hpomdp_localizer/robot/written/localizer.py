@@ -16,6 +16,7 @@ from hpomdp_localizer.maps.building import Building
 from hpomdp_localizer.model.hierarchy import FALSE_CUE, Hierarchy
 from hpomdp_localizer.robot.estimate import Estimate, Hypothesis, Status
 from hpomdp_localizer.robot.frame import Frame, Reading
+from hpomdp_localizer.robot.pose_cue import PoseCue
 from hpomdp_localizer.robot.rays import rays_of
 from hpomdp_localizer.robot.scan import Scan
 from hpomdp_localizer.robot.written.binding import spec_of
@@ -115,11 +116,13 @@ class TableLocalizer:
         self, pose: Sequence[float], covariance: ArrayLike, floor: str | None = None
     ) -> None:
         """Take a measured pose as evidence, which may be false. The cells must have positions."""
-        self._filter.revise(self._segmenter.open, self._pose_likelihoods(pose, covariance, floor))
+        self._take(
+            Frame(0, None, pose_cue=PoseCue(checked_pose(pose, "a pose cue"), covariance, floor))
+        )
 
-    def set_floor(self, name: str) -> None:
+    def set_floor(self, floor: str) -> None:
         """Rule out all but the named state. If it held no belief, all within it are as likely."""
-        self._filter.revise(self._segmenter.open, self._layout.on_floor(name))
+        self._take(Frame(0, None, floor=floor))
 
     def restart_odometry(self) -> None:
         """Do not take the jump to the next odometry pose for motion."""
@@ -179,9 +182,7 @@ class TableLocalizer:
     def _take(self, frame: Frame) -> list[FilteredStep]:
         """Returns the steps that the frame closes."""
         self._check(frame)
-        hint = None
-        if frame.cue is not None:
-            hint = self.hierarchy.cue_likelihoods(frame.cue)[self.hierarchy.owners]
+        hint = self._cue_likelihoods(frame)
         steps = [*self._segmenter.advance(frame), self._segmenter.open]
         closed = [self._filter.move_on(step) for step in steps[1:]]
         self._filter.revise(steps[-1], hint)
@@ -196,11 +197,18 @@ class TableLocalizer:
                 self.odometry = self.odometry.compose(self._wheels.to(frame.odometry))
             self._wheels = frame.odometry
 
-    def _pose_likelihoods(
-        self, pose: Sequence[float], covariance: ArrayLike, floor: str | None
-    ) -> Floats:
-        costs = self._layout.distances(checked_pose(pose, "the pose"), covariance, floor)
-        return np.maximum(np.exp(-costs / 2), FALSE_CUE)
+    def _cue_likelihoods(self, frame: Frame) -> Floats | None:
+        """(leaves,) the likelihood of the frame's place cue, floor and pose cue, if it has any."""
+        factors = []
+        if frame.cue is not None:
+            factors.append(self.hierarchy.cue_likelihoods(frame.cue)[self.hierarchy.owners])
+        if frame.floor is not None:
+            factors.append(self._layout.on_floor(frame.floor))
+        if (cue := frame.pose_cue) is not None:
+            pose = checked_pose(cue.pose, "a pose cue")
+            distances = self._layout.distances(pose, cue.covariance, cue.floor)
+            factors.append(np.maximum(np.exp(-distances / 2), FALSE_CUE))
+        return np.prod(factors, axis=0) if factors else None
 
     def _check(self, frame: Frame) -> None:
         if frame.odometry is not None:

@@ -148,6 +148,12 @@ def test_a_floor_that_is_set_holds_even_if_it_had_no_belief(floors):
         assert localizer.place_belief()[name] == pytest.approx(1)
 
 
+def test_the_smoother_follows_the_floors_that_frames_name(floors):
+    first, *_, last = floors.root.states
+    frames = [Frame(0, None, floor=first), Frame(0, None, action="forward", floor=last)]
+    assert [estimate.floor for estimate in TableLocalizer(floors).smooth(frames)] == [first, last]
+
+
 def test_a_measured_pose_is_evidence_and_a_false_one_moves_nothing(floors):
     localizer, (near, far) = TableLocalizer(floors), floors.poses[[0, -1]]
     floor, covariance = floors.root.states[0], np.eye(3) * 0.01
@@ -156,7 +162,7 @@ def test_a_measured_pose_is_evidence_and_a_false_one_moves_nothing(floors):
     assert localizer.belief.argmax() == 0
     for _ in range(3):
         localizer.observe_pose(near, covariance, floor)
-    localizer.observe_pose(far, covariance)
+    localizer.observe_pose(far, np.diag([0.01, 0.01, np.inf]))
     assert localizer.update().status == "tracking"
     assert localizer.belief.argmax() == 0
 
