@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+pytest.register_assert_rewrite("support.worlds")
+
 ROOT = Path(__file__).resolve().parent.parent
 
 

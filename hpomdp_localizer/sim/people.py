@@ -34,9 +34,9 @@ class Crowd:
             else:
                 self._headings[person] = self._random.uniform(-math.pi, math.pi)
 
-    def ranges(self, x: float, y: float, bearings: Floats) -> Floats:
-        """(bearings,) metres from a point to the first person, or inf."""
-        dx, dy = (self.positions - (x, y)).T[..., None]
+    def ranges(self, starts: Floats, bearings: Floats) -> Floats:
+        """(beams,) metres from `starts`, (beams, 2), to the first person, or inf."""
+        dx, dy = self.positions.T[..., None] - starts.T[:, None]
         along = dx * np.cos(bearings) + dy * np.sin(bearings)
         depth_squared = _RADIUS**2 - (dx**2 + dy**2 - along**2)
         hit = (depth_squared > 0) & (along > 0)
@@ -46,7 +46,7 @@ class Crowd:
         for _ in range(_TRIES):
             distance, bearing = self._random.uniform((_NEAREST, 0), (_FARTHEST, math.tau))
             spot = robot + distance * _direction(bearing)
-            in_view = terrain.ranges(robot[0], robot[1], np.array([bearing]), distance) > distance
+            in_view = terrain.ranges(robot[None], np.array([bearing]), distance) > distance
             if in_view and _may_stand(terrain, robot, spot):
                 return spot
         return np.full(2, np.nan)

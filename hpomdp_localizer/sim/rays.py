@@ -11,14 +11,15 @@ from hpomdp_localizer.files.kernels import kernel
 
 
 @kernel
-def cast_rays(occupied: Mask, x: float, y: float, angles: Floats, reach: float) -> Floats:
-    """(angles,) the distance from (x, y) to the first surface, or inf past `reach`. In pixels.
+def cast_rays(occupied: Mask, starts: Floats, angles: Floats, reach: float) -> Floats:
+    """(angles,) the distance from each start to the first surface, or inf past `reach`. In pixels.
 
     A surface runs through the centres of its pixels, as in a map drawn from scans.
     """
     rows, columns = occupied.shape
     ranges = np.full(len(angles), np.inf)
     for beam in range(len(angles)):
+        x, y = starts[beam, 0], starts[beam, 1]
         cos, sin = math.cos(angles[beam]), math.sin(angles[beam])
         per_column, per_row = 1 / max(abs(cos), 1e-12), 1 / max(abs(sin), 1e-12)
         column, row = math.floor(x), math.floor(y)

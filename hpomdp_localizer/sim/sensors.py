@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from hpomdp_localizer.arrays import Floats
-from hpomdp_localizer.geometry import Pose
+from hpomdp_localizer.geometry import Pose, wrap
 from hpomdp_localizer.robot.scan import Scan
-from hpomdp_localizer.sim.people import Crowd
 from hpomdp_localizer.sim.terrain import Terrain
+
+# From each beam's start and bearing in the map frame, and a reach: the metres to what it meets.
+RangesFrom = Callable[[Floats, Floats, float], Floats]
 
 
 @dataclass(frozen=True)
@@ -46,17 +48,24 @@ class Lidar:
     mount: Pose = Pose()  # the sensor's frame in the robot's
     upside_down: bool = False
     range_min: float = 0.05
+    duration: float = 0.0  # seconds from its first beam to its last
+    backwards: bool = False  # its driver fills the ranges against the order of time
 
     def measure(
-        self, robot: Pose, terrain: Terrain, crowd: Crowd, random: np.random.Generator
+        self, first: Pose, last: Pose, ranges_from: RangesFrom, random: np.random.Generator
     ) -> Scan:
-        """The scan of a robot at its true pose. A beam that meets nothing reads inf."""
+        """The scan of a robot that is truly at `first` for its first beam, and `last` for its last.
+
+        A beam that meets nothing reads inf.
+        """
         increment = self.field_of_view / self.beams
         angles = (np.arange(self.beams) - (self.beams - 1) / 2) * increment
-        x, y, yaw = robot.compose(self.mount)
-        bearings = yaw - angles if self.upside_down else yaw + angles
-        walls, people = terrain.ranges(x, y, bearings, self.range_max), crowd.ranges(x, y, bearings)
-        ranges = np.minimum(walls, people) + random.normal(0, self.noise, self.beams)
+        start, end = first.compose(self.mount), last.compose(self.mount)
+        shares = np.linspace(0, 1, self.beams)[:: -1 if self.backwards else 1, None]
+        poses = start + shares * (end.x - start.x, end.y - start.y, wrap(end.yaw - start.yaw))
+        bearings = poses[:, 2] + (-angles if self.upside_down else angles)
+        ranges = ranges_from(poses[:, :2], bearings, self.range_max)
+        ranges += random.normal(0, self.noise, self.beams)
         ranges[ranges > self.range_max] = np.inf
         return Scan(
             ranges=ranges,
@@ -66,6 +75,7 @@ class Lidar:
             range_max=self.range_max,
             mount=self.mount,
             upside_down=self.upside_down,
+            time_increment=self.duration / max(self.beams - 1, 1),
         )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.maps.building import Building, Link
 from hpomdp_localizer.maps.occupancy import OccupancyMap
 from hpomdp_localizer.robot.scan import Scan
+from hpomdp_localizer.sim.changes import Mirror, reflected
 from hpomdp_localizer.sim.people import Crowd
 from hpomdp_localizer.sim.sensors import Lidar, Radio, Wheels
 from hpomdp_localizer.sim.terrain import ROBOT_RADIUS, Terrain, terrain_of
@@ -29,7 +31,7 @@ _RIDE = 10.0  # seconds
 
 
 class Snapshot(NamedTuple):
-    """What the robot reports at one time, and the truth."""
+    """What the robot reports, and the truth, at the time of a scan's first beam."""
 
     time: float  # seconds since the start
     odometry: Pose
@@ -52,6 +54,7 @@ class Simulator:
         wheels: Wheels = Wheels(),  # noqa: B008
         people: int = 0,
         period: float = 0.1,
+        mirrors: Sequence[Mirror] = (),
     ) -> None:
         """Start at `pose`, or at a random one. Each step takes `period` seconds."""
         self._maps = [f.map for f in world.floors] if isinstance(world, Building) else [world]
@@ -59,7 +62,7 @@ class Simulator:
         streams = map(np.random.default_rng, np.random.SeedSequence(seed).spawn(4))
         self._choices, self._slip, self._noise, walkers = streams
         self._crowd = Crowd(people, walkers)
-        self.lidar, self.wheels, self.period = lidar, wheels, period
+        self.lidar, self.wheels, self.period, self.mirrors = lidar, wheels, period, mirrors
         self.time, self.odometry, self.floor = 0.0, Pose(), floor
         self.carry(self._random_pose(self.terrain.open_points) if pose is None else pose)
 
@@ -74,16 +77,24 @@ class Simulator:
         return self._crowd.positions.copy()
 
     def scan(self, lidar: Lidar | None = None) -> Scan:
-        """A reading of the robot's lidar, or of another one that it carries."""
-        return (lidar or self.lidar).measure(self.pose, self.terrain, self._crowd, self._noise)
+        """The reading that the robot's lidar, or another one that it carries, has just finished."""
+        lidar = lidar or self.lidar
+        if not 0 <= lidar.duration <= self.period:
+            raise HpomdpError(f"a simulated scan takes 0 to {self.period} s, not {lidar.duration}")
+        first = self._earlier(self.pose, self._driven, lidar.duration)
+        scan = lidar.measure(first, self.pose, self._ranges_from, self._noise)
+        return replace(scan, scan_time=self.period)
 
     def fingerprint(self) -> Floats:
         """(access points,) signal strengths in dBm."""
         return self._radio.measure(self.pose, self.floor, self._noise)
 
     def frame(self) -> Snapshot:
-        """The present, with a fresh scan."""
-        return Snapshot(self.time, self.odometry, self.scan(), self.pose, self.floor)
+        """A fresh scan. It ends now and, as a driver stamps it, dates from its first beam."""
+        scan, seconds = self.scan(), self.lidar.duration
+        odometry = self._earlier(self.odometry, self._reported, seconds)
+        pose = self._earlier(self.pose, self._driven, seconds)
+        return Snapshot(self.time - seconds, odometry, scan, pose, self.floor)
 
     def step(self, speed: float, turn_rate: float, sideways: float = 0.0) -> Snapshot:
         """Drive for one period, in metres and radians a second. At a wall the robot only turns."""
@@ -91,9 +102,10 @@ class Simulator:
         shift = Pose(speed * self.period, sideways * self.period)
         if self._blocked(self.pose.compose(half_turn).compose(shift)):
             shift = Pose()
-        motion = half_turn.compose(shift).compose(half_turn)
-        self.pose: Pose = self.pose.compose(motion)
-        self.odometry = self.odometry.compose(self.wheels.measure(motion, self._slip))
+        self._driven: Pose = half_turn.compose(shift).compose(half_turn)
+        self._reported: Pose = self.wheels.measure(self._driven, self._slip)
+        self.pose: Pose = self.pose.compose(self._driven)
+        self.odometry = self.odometry.compose(self._reported)
         self.time += self.period
         self._crowd.walk(self.terrain, np.array(self.pose[:2]), self.period)
         return self.frame()
@@ -108,10 +120,11 @@ class Simulator:
             speed, turn_rate = self._steer(Pose(*route[aim].tolist()))
             before = self.pose
             snapshot = self.step(speed, turn_rate)
-            if speed and snapshot.pose[:2] == before[:2]:
+            after = self.pose
+            if speed and after[:2] == before[:2]:
                 raise HpomdpError(f"the simulated robot is stuck at {before.x:.2f}, {before.y:.2f}")
             yield snapshot
-            if self.pose is not snapshot.pose:  # the caller has moved it meanwhile
+            if self.pose is not after:  # the caller has moved it meanwhile
                 return
 
     def wander(self, metres: float = math.inf) -> Iterator[Snapshot]:
@@ -120,8 +133,8 @@ class Simulator:
             before = self.pose
             goals = self._points_beyond(2.0, self.terrain.destinations(*before[:2]))
             for snapshot in self.go_to(*self._choices.choice(goals).tolist()):
-                metres -= math.dist(before[:2], snapshot.pose[:2])
-                before = snapshot.pose
+                metres -= math.dist(before[:2], self.pose[:2])
+                before = self.pose
                 yield snapshot
                 if metres <= 0:
                     return
@@ -132,7 +145,7 @@ class Simulator:
             self.floor = floor
         if pose is None:
             pose = self._random_pose(self._points_beyond(_CARRIED, self.terrain.open_points))
-        self.pose = Pose(*map(float, pose))
+        self.pose, self._driven, self._reported = Pose(*map(float, pose)), Pose(), Pose()
         self._crowd.walk(self.terrain, np.array(self.pose[:2]), 0.0)
 
     def ride(self, floor: int) -> None:
@@ -154,6 +167,17 @@ class Simulator:
     @cached_property
     def _radio(self) -> Radio:
         return Radio([terrain_of(occupancy) for occupancy in self._maps])
+
+    def _earlier(self, pose: Pose, last_step: Pose, seconds: float) -> Pose:
+        """Where a frame was `seconds` ago, if its last step has taken it to `pose`."""
+        if not seconds:
+            return pose
+        return pose.compose(Pose(*(seconds / self.period * way for way in last_step.inverse())))
+
+    def _ranges_from(self, starts: Floats, bearings: Floats, reach: float) -> Floats:
+        mirrors = [mirror for mirror in self.mirrors if mirror.floor == self.floor]
+        walls = reflected(self.terrain, mirrors, starts, bearings, reach)
+        return np.minimum(walls, self._crowd.ranges(starts, bearings))
 
     def _steer(self, aim: Pose) -> tuple[float, float]:
         """The speed and turn rate that head for a point, and do not overshoot it."""

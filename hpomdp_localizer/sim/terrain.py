@@ -34,11 +34,11 @@ class Terrain:
         pixel = self.map.pixel_at(x, y)
         return 0.0 if pixel is None else float(self._clearance[pixel])
 
-    def ranges(self, x: float, y: float, bearings: Floats, reach: float) -> Floats:
-        """(bearings,) metres from a point to the first surface, or inf beyond about `reach`."""
-        column, row = self.map.to_pixels(np.array([x, y]))
-        angles, resolution = bearings - self.map.origin.yaw, self.map.resolution
-        return cast_rays(self._occupied, column, row, angles, reach / resolution) * resolution
+    def ranges(self, starts: Floats, bearings: Floats, reach: float) -> Floats:
+        """(beams,) metres from `starts`, (beams, 2), to a surface, or inf beyond about `reach`."""
+        pixels, angles = self.map.to_pixels(starts), bearings - self.map.origin.yaw
+        resolution = self.map.resolution
+        return cast_rays(self._occupied, pixels, angles, reach / resolution) * resolution
 
     @cached_property
     def open_points(self) -> Floats:

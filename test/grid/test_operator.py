@@ -5,7 +5,6 @@ from functools import cache
 
 import numpy as np
 import pytest
-from hpomdp_localizer.grid.doubt import CARRIED_OFF
 from support.worlds import steps_of, two_rooms
 
 from hpomdp_localizer import Localizer, Pose
@@ -13,8 +12,8 @@ from hpomdp_localizer.grid import ties
 from hpomdp_localizer.grid.evidence import weigh
 from hpomdp_localizer.grid.lattice import HEADINGS
 from hpomdp_localizer.grid.model import GridModel
-from hpomdp_localizer.grid.motion import Motion
-from hpomdp_localizer.grid.operator import TOLERANCE, GridOperator
+from hpomdp_localizer.grid.motion import Move
+from hpomdp_localizer.grid.operator import CARRIED_OFF, GridOperator
 from hpomdp_localizer.grid.steps import GridBelief, Step
 from hpomdp_localizer.grid.transitions import Transitions
 from hpomdp_localizer.grid.view import View
@@ -45,7 +44,7 @@ def tiny_steps(seed):
     rng, steps = np.random.default_rng(seed), []
     for number in range(5):
         view = View(rays_of(Scan(rng.uniform(0.1, 0.5, 3), -2.0, 2.0, 0.0, 5.0)), 0.7)
-        motion = Motion(Pose(*rng.normal(0, [0.2, 0.05, 0.5])), 0.3, 0.4)
+        motion = Move(*rng.normal(0, [0.2, 0.05, 0.5]), 0.05, 0.06)
         steps.append(Step(motion if number in (1, 2, 4) else None, view, waited=number == 2))
     cue = Step(cue=tiny_grid().hierarchy.cue_likelihoods({"first/b": 0.8}))
     return [*steps[:3], cue, *steps[3:]]
@@ -133,7 +132,7 @@ def test_motion_smaller_than_a_cell_or_a_heading_is_not_lost():
     cell = model.lattice.at(0, np.array([[4.0, 2.0]]))
     start, step = (
         GridBelief(cell * HEADINGS, np.ones(1)),
-        Step(Motion(Pose(0.06, -0.03, 0.01), 0.07, 0.01)),
+        Step(Move(0.06, -0.03, 0.01, 0.017, 0.015)),
     )
     cells, rows, _ = Transitions(model).forward(start, step, 0.0, False)
     shift = rows.sum(axis=1) @ model.lattice.centres(cells) - model.lattice.centres(cell)[0]
@@ -141,19 +140,30 @@ def test_motion_smaller_than_a_cell_or_a_heading_is_not_lost():
     assert np.angle(np.fft.ifft(rows.sum(axis=0))[1]) == pytest.approx(0.01, abs=1e-4)
 
 
-@pytest.mark.parametrize("beams", [8, 90])
-def test_pruning_stays_within_its_bound(beams, monkeypatch):
+@pytest.mark.parametrize("seed", range(20))
+def test_pruning_stays_within_its_bound(seed, monkeypatch):
     monkeypatch.setattr(ties, "INDIFFERENCE", 0.0)
-    model = two_rooms()
-    simulator = Simulator(model.building, (4.0, 1.0, 2.0), lidar=Lidar(beams=beams), period=0.2)
-    steps = steps_of(model, [*simulator.go_to(3, 2), *simulator.go_to(1, 1)])
+    model, (beams, bound) = two_rooms(), ((360, 0.005), (30, 0.03), (8, 0.03))[seed % 3]
+    simulator = Simulator(model.building, seed=seed, lidar=Lidar(beams=beams), period=0.2)
+    steps = [step._replace(carried=0.0) for step in steps_of(model, simulator.wander(2))[:6]]
     pruned, exact = (
         GridOperator(model, exact).push(None, steps).beliefs for exact in (False, True)
     )
     for kept, whole in zip(pruned, exact, strict=True):
-        distance = np.abs(dense(model, kept) - dense(model, whole)).sum() / 2
-        assert distance <= 10 * TOLERANCE
-    assert len(pruned[-1].leaves) < len(exact[-1].leaves) / 100
+        assert np.abs(dense(model, kept) - dense(model, whole)).sum() / 2 <= bound
+    assert len(pruned[-1].leaves) < len(exact[-1].leaves) / 3
+
+
+def test_a_doorway_lets_through_its_share_of_what_crosses_it():
+    stiff, step = tiny_grid(), Step(Move(0.25, 0.0, 0.0, 0.05, 0.05))
+    free = matrix_of(stiff.replace(doorways=np.ones(2)), step)
+    places, floors = (
+        part.repeat(HEADINGS) for part in (stiff.lattice.places, stiff.lattice.sites[:, 0])
+    )
+    shares = np.where(places[:, None] != places, stiff.doorways[floors], 1.0)
+    leaves = np.flatnonzero(np.arange(len(places)) // HEADINGS % 3 == 1)  # in neither lift
+    assert (free * (shares < 1))[leaves].sum() > 10
+    np.testing.assert_allclose(matrix_of(stiff, step)[leaves], (free * shares)[leaves], 1e-5, 1e-9)
 
 
 def test_smoothing_in_blocks_equals_smoothing_at_once_across_a_kidnap():

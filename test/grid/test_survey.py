@@ -9,7 +9,13 @@ from hpomdp_localizer import HpomdpError, Localizer
 from hpomdp_localizer.grid import compiling
 from hpomdp_localizer.grid.lattice import HEADING_STEP, HEADINGS
 from hpomdp_localizer.grid.model import GridModel
-from hpomdp_localizer.grid.survey import BORDER, CODED_RANGES, DISTANCE_UNIT, survey_floor
+from hpomdp_localizer.grid.survey import (
+    BORDER,
+    CODED_RANGES,
+    DISTANCE_UNIT,
+    UNKNOWN_BIT,
+    survey_floor,
+)
 from hpomdp_localizer.maps.loading import building_from_map
 from hpomdp_localizer.maps.occupancy import UNKNOWN
 from hpomdp_localizer.sim.simulator import Lidar, Simulator
@@ -25,7 +31,7 @@ def test_the_ranges_of_a_cell_hold_what_a_lidar_at_its_centre_sees():
         seen = np.roll(scan.ranges, round(scan.angle_min / HEADING_STEP))
         shortest, longest = CODED_RANGES[model.lookup.ranges[cell]]
         inside += list((shortest - 0.05 <= seen) & (seen <= longest + 0.05))
-        assert np.median(longest - shortest) < 0.4
+        assert np.median(longest - shortest) < 0.5  # with the depth of the wall
     assert np.mean(inside) > 0.99
 
 
@@ -34,7 +40,7 @@ def test_the_distance_field_is_euclidean():
     survey = survey_floor(~occupied, occupied, np.where(occupied, -1, 0).astype(np.int16), 0.05)
     metres = survey["distances"][BORDER:-BORDER, BORDER:-BORDER] * DISTANCE_UNIT
     expected = np.minimum(0.05 * ndimage.distance_transform_edt(~occupied), 255 * DISTANCE_UNIT)
-    np.testing.assert_allclose(metres, expected, atol=DISTANCE_UNIT)
+    np.testing.assert_allclose(metres, expected, atol=1.5 * DISTANCE_UNIT)  # one bit is a flag
 
 
 def test_a_building_past_the_limit_is_refused(monkeypatch):
@@ -58,6 +64,6 @@ def test_a_ray_that_leaves_the_image_may_be_of_any_length():
     occupied[:, -1] = True
     survey = survey_floor(~occupied, occupied, np.where(occupied, -1, 0).astype(np.int16), 0.05)
     [middle] = survey["ranges"][(survey["sites"] == 4).all(axis=1)]
-    east, west = CODED_RANGES[middle[1, [0, HEADINGS // 2]]]
-    assert east < 1.2
-    assert west == CODED_RANGES[-1]
+    east, west = middle[1, [0, HEADINGS // 2]]
+    assert CODED_RANGES[east] < 1.2
+    assert (east & UNKNOWN_BIT, west & UNKNOWN_BIT) == (0, UNKNOWN_BIT)

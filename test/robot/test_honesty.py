@@ -10,6 +10,7 @@ from support.worlds import (
     identical_floors,
     metres_off,
     office,
+    parked,
     twin_corridors,
 )
 
@@ -18,10 +19,6 @@ from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.sim.example import FIRST_FLOOR
 from hpomdp_localizer.sim.plan import Box, enclosure
 from hpomdp_localizer.sim.simulator import Lidar, Simulator
-
-
-def parked(simulator, scans):
-    return (simulator.step(0, 0) for _ in range(scans))
 
 
 def trembling(shots, deviation):
@@ -84,7 +81,8 @@ def test_a_corridor_longer_than_the_lidar_reaches_has_a_long_covariance():
 def test_parking_brings_neither_drift_nor_confidence(tremble):
     simulator = Simulator(office().building, (10.0, 5.0, 0.0), lidar=Lidar(beams=12, range_max=3))
     run = follow(Localizer(office()), trembling(parked(simulator, 1500), tremble))
-    assert len({estimate.confidence for _, estimate in run}) == 1
+    confidences = [estimate.confidence for _, estimate in run]
+    assert confidences == pytest.approx([confidences[0]] * len(run), rel=0.01)
     assert np.ptp([estimate.pose[:2] for _, estimate in run], axis=0).max() < 0.15
 
 

@@ -3,17 +3,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.worlds import follow, metres_off, office, radians_off, two_rooms
+from support.worlds import follow, metres_off, office, radians_off, robot, two_rooms
 
 from hpomdp_localizer import HpomdpError, Localizer, Pose, Scan
 from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.maps.loading import building_from_map
 from hpomdp_localizer.robot.frame import Frame
 from hpomdp_localizer.sim.simulator import Lidar, Simulator, Wheels
-
-
-def robot(pose=None, **options):
-    return Simulator(office().building, pose, **{"period": 0.2, **options})
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -33,6 +33,31 @@ def test_beams_end_on_the_walls_from_any_mount(upside_down, frame):
     assert np.abs(beyond_the_wall).max() < 0.05
 
 
+@pytest.mark.parametrize("backwards", [False, True])
+def test_each_beam_of_a_slow_scan_is_measured_from_where_the_robot_then_was(backwards):
+    quick = Lidar(beams=5, noise=0, mount=Pose(0.1, 0.0, 0.3))
+    slow = replace(quick, duration=0.2, backwards=backwards)
+    shot = Simulator(ROOM, (2, 2, 0), lidar=slow, wheels=Wheels(noise=0), period=0.2).step(1, 1.5)
+    flashes = Simulator(ROOM, (2, 2, 0), lidar=quick, period=0.05)
+    scans = [flashes.scan(), *(flashes.step(1, 1.5).scan for _ in range(4))]
+    ranges = np.array([scan.ranges for scan in scans])[:: -1 if backwards else 1]
+    assert shot.scan.ranges == pytest.approx(ranges.diagonal(), abs=0.02)
+    assert np.abs(shot.scan.ranges - scans[0].ranges).max() > 0.2
+    assert (shot.scan.time_increment, shot.scan.scan_time) == (0.05, 0.2)
+    assert (shot.time, *shot.pose, *shot.odometry) == pytest.approx((0, 2, 2, 0, 0, 0, 0))
+
+
+def test_a_robot_with_a_slow_lidar_drives_the_same_way():
+    slow, quick = (Simulator(ROOM, lidar=Lidar(duration=seconds)) for seconds in (0.08, 0))
+    assert len(list(slow.wander(6))) == len(list(quick.wander(6)))
+    assert slow.pose == quick.pose
+
+
+def test_a_scan_cannot_take_longer_than_a_step():
+    with pytest.raises(HpomdpError, match="takes 0 to"):
+        Simulator(ROOM, lidar=Lidar(duration=0.2), period=0.1).frame()
+
+
 def test_a_beam_that_meets_nothing_in_range_reads_inf():
     scan = Simulator(ROOM, (1, 2.5, 0)).scan(Lidar(beams=3, range_max=5, noise=0))
     assert scan.ranges == pytest.approx([1.9, math.inf, 1.9])

@@ -8,9 +8,11 @@ from hpomdp_localizer.geometry import Pose, wrap
 from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.maps.building import Building, Link, Stop
 from hpomdp_localizer.maps.loading import building_from_map
+from hpomdp_localizer.robot.localizer import Localizer
 from hpomdp_localizer.robot.update_policy import UpdatePolicy
 from hpomdp_localizer.sim.example import example_building
 from hpomdp_localizer.sim.plan import Box, Plan, enclosure, wall
+from hpomdp_localizer.sim.simulator import Simulator
 
 LIFT = Pose(1.0, 1.0, 0.0)
 
@@ -47,6 +49,12 @@ def twin_corridors(apart):
 
 
 @cache
+def bare_corridor():
+    """30 m long, with something to see at each end."""
+    return GridModel(building_of(*enclosure(30, 2), Box(2, 0, 2.5, 0.4), Box(27, 1.6, 28, 2)))
+
+
+@cache
 def identical_floors(ride=LIFT):
     """`two_rooms` twice, with a lift in the smaller room. It arrives upstairs at `ride`."""
     ground = two_rooms().building.floors[0]
@@ -58,6 +66,38 @@ def identical_floors(ride=LIFT):
 def follow(localizer, snapshots):
     """Each snapshot with the localiser's estimate at it."""
     return [(shot, localizer.update(shot.odometry, shot.scan)) for shot in snapshots]
+
+
+def parked(simulator, scans):
+    return (simulator.step(0, 0) for _ in range(scans))
+
+
+def started(simulator, model=None, **options):
+    """A localiser that has been told where the robot is."""
+    localizer = Localizer(model or office(), **options)
+    localizer.reset(simulator.pose)
+    return localizer
+
+
+def robot(pose=None, **options):
+    """In the office."""
+    return Simulator(office().building, pose, **{"period": 0.2, **options})
+
+
+def with_ranges(shot, ranges):
+    return shot._replace(scan=replace(shot.scan, ranges=ranges))
+
+
+def assert_tracked(run, within=0.1):
+    """Localized and right at every scan."""
+    assert run
+    assert [at for at, (_, estimate) in enumerate(run) if not estimate.localized] == []
+    assert max(metres_off(*pair) for pair in run) < within
+
+
+def assert_never_sure_and_wrong(run, within=0.3):
+    wrong = [metres_off(*pair) > within or radians_off(*pair) > 0.25 for pair in run]
+    assert [at for at, (_, estimate) in enumerate(run) if estimate.localized and wrong[at]] == []
 
 
 def steps_of(model, snapshots):

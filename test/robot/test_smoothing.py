@@ -1,0 +1,64 @@
+"""Estimates for a recorded drive, from its later scans as well as its earlier ones."""
+
+from dataclasses import replace
+
+import numpy as np
+from support.worlds import (
+    assert_tracked,
+    follow,
+    identical_floors,
+    office,
+    robot,
+    started,
+)
+
+from hpomdp_localizer import Localizer
+from hpomdp_localizer.robot.frame import SECOND, Frame
+from hpomdp_localizer.sim.example import FIRST_FLOOR
+from hpomdp_localizer.sim.simulator import Simulator
+
+
+def frames_of(shots):
+    return [Frame(round(shot.time * SECOND), shot.odometry, (shot.scan,)) for shot in shots]
+
+
+def smooth(localizer, shots):
+    return list(zip(shots, localizer.smooth(frames_of(shots)), strict=True))
+
+
+def test_a_drive_that_was_localized_throughout_keeps_its_poses():
+    simulator = robot((21.0, 8.0, 0.5))
+    localizers, shots = (started(simulator), started(simulator)), list(simulator.wander(5))
+    live, smoothed = follow(localizers[0], shots), smooth(localizers[1], shots)
+    assert_tracked(smoothed)
+    poses = [[estimate.pose for _, estimate in run] for run in (live, smoothed)]
+    np.testing.assert_allclose(*poses, atol=0.01)
+
+
+def test_a_wrong_map_is_not_localized_with_hindsight():
+    upstairs = Simulator(FIRST_FLOOR.draw(), (21.0, 12.0, 0.0), period=0.4)
+    run = smooth(Localizer(office()), [*upstairs.go_to(24, 8), *upstairs.go_to(19, 14)])
+    assert not any(estimate.localized for _, estimate in run)
+
+
+def test_a_floor_hint_holds_back_to_the_lift_ride_and_no_further():
+    model = identical_floors()
+    simulator, localizer = Simulator(model.building, (3.0, 1.0, 3.0), period=0.2), Localizer(model)
+    localizer.reset(simulator.pose, floor="ground")
+    shots = [*simulator.take_lift(1), *simulator.go_to(4, 1)]
+    frames = frames_of(shots)
+    frames[-5] = replace(frames[-5], cue={"first": 1.0})
+    for shot, estimate in zip(shots, localizer.smooth(frames), strict=True):
+        if shot.pose.x > 2:
+            assert (estimate.floor, estimate.localized) == (("ground", "first")[shot.floor], True)
+
+
+def test_frames_that_are_refused_or_empty_get_an_estimate_and_cost_nothing(caplog):
+    simulator = robot((21.0, 8.0, 0.5))
+    localizer, shots = started(simulator), list(simulator.wander(2))
+    frames = frames_of(shots)
+    frames[5] = replace(frames[5], scans=(replace(shots[5].scan, ranges=[]),))
+    frames[9] = Frame(frames[9].nanoseconds, None)
+    assert_tracked(list(zip(shots, localizer.smooth(frames), strict=True)), 0.15)
+    assert "skipped 1 frame" in caplog.text
+    assert localizer.smooth([]) == []
