@@ -151,6 +151,8 @@ class Gaussian:
     def log_likelihoods(self, readings: Floats) -> Floats:
         if self.form == "diagonal":
             return self._diagonal_log_likelihoods(readings)
+        if self.channels == 1:
+            return self._as_diagonal.log_likelihoods(readings)
         result = np.zeros((len(self), len(readings)))  # steps innermost, as channels may be few
         for steps, seen in _patterns(readings):
             values = np.ascontiguousarray(readings[steps].T[seen])
@@ -159,6 +161,11 @@ class Gaussian:
                 white = whiteners[density] @ (values - mean)
                 result[density, steps] = np.einsum("ct,ct->t", white, white) + constants[density]
         return np.multiply(result.T, -0.5, order="C")
+
+    @cached_property
+    def _as_diagonal(self) -> Gaussian:
+        """The same densities of one channel, in the form that is fastest."""
+        return Gaussian(self.means, self.matrices[:, 0], floor=self.floor)
 
     @cached_property
     def _whitening(self) -> tuple[Floats, Floats]:
@@ -175,12 +182,9 @@ class Gaussian:
 
     def _diagonal_log_likelihoods(self, readings: Floats) -> Floats:
         if self._suits_kernels(readings):
-            logs, constants = (
-                np.empty((len(readings), len(self))),
-                np.log(math.tau * self.covariances),
-            )
-            unrolled = (0,) * self.channels if self.channels == 1 else ()
-            log_densities(unrolled, readings, self.means, 1 / self.covariances, constants, logs)
+            logs = np.empty((len(readings), len(self)))
+            constants = np.log(math.tau * self.covariances)
+            log_densities(readings, self.means, 1 / self.covariances, constants, logs)
             return logs
         if (self._coefficients[: self.channels] > -_CANCELLING).all():
             powers = self._powers(readings)
@@ -222,7 +226,8 @@ class Gaussian:
 
     def collect(self, readings: Floats, weights: Floats) -> Floats:
         """Moments about `_centre`: of each channel if diagonal, else of (1, *channels) jointly."""
-        if self.form == "diagonal" and self.channels >= _FEW and self._suits_kernels(readings):
+        suits = self._suits_kernels(readings) and not 1 < self.channels < _FEW
+        if self.form == "diagonal" and suits:
             moments = np.zeros((len(self), 3, self.channels))
             add_moments(readings, self._centre, weights, moments)
             return moments
@@ -231,6 +236,8 @@ class Gaussian:
                 self._powers(readings) @ weights, [-2 * self.channels, -self.channels]
             )
             return np.array(np.broadcast_arrays(counts, *others)).transpose(2, 0, 1)
+        if self.channels == 1:
+            return self._as_diagonal.collect(readings, weights)[:, [[0, 1], [1, 2]], 0]
         moments = np.zeros((len(self), self.channels + 1, self.channels + 1))
         for steps, seen in _patterns(readings):
             values = np.ones((1 + self.channels, len(readings[steps])))

@@ -148,9 +148,11 @@ def add_logs(
     after, peak = step + uint64(1), -math.inf
     for leaf in range(size):
         look = leaf if logs.shape[1] == len(looks) else uint64(looks[leaf])
-        score = nodes[step, size + leaf] + logs[row, look]
-        nodes[after, leaf] = score
-        peak = max(peak, score)
+        nodes[after, leaf] = nodes[step, size + leaf] + logs[row, look]
+    if abs(nodes[after, 0]) < _DRIFT and not last:  # the best is no lower, so need not be sought
+        return 0.0
+    for leaf in range(size):
+        peak = max(peak, nodes[after, leaf])
     if abs(peak) < _DRIFT and not last:
         return 0.0
     for leaf in range(size):

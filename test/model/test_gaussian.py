@@ -101,3 +101,23 @@ def test_many_steps_at_once_give_what_a_few_at_a_time_do(channels, gaps):
     assert sensor.collect(readings, weights) == pytest.approx(
         sum(sensor.collect(*p) for p in parts)
     )
+
+
+@pytest.mark.parametrize("steps", [40, 600])  # the longer goes through the kernels
+@pytest.mark.parametrize(
+    ("form", "channels"), [("diagonal", 1), ("diagonal", 7), ("full", 1), ("tied", 1)]
+)
+def test_each_fast_path_gives_the_plain_densities_and_moments(form, channels, steps):
+    rng = np.random.default_rng(0)
+    means, variances = rng.normal(size=(2, channels)), np.full((2, channels), 2.0)
+    spreads = {"diagonal": variances, "full": variances[:, :, None], "tied": variances[:1]}
+    sensor = Gaussian(means, spreads[form], form)
+    readings, weights = with_gaps(sensor, steps)
+    wanted = np.nansum(norm.logpdf(readings[:, None], means, np.sqrt(variances)), axis=2)
+    assert sensor.log_likelihoods(readings) == pytest.approx(wanted)
+
+    learned = sensor.maximize(sensor.collect(readings, weights))
+    parts = readings[::2], readings[1::2]
+    assert learned.means == pytest.approx(np.nanmean(parts, axis=1))
+    if form != "tied":
+        assert learned.matrices.diagonal(0, 1, 2) == pytest.approx(np.nanvar(parts, axis=1))
