@@ -55,6 +55,10 @@ class AnyLocalizer(Protocol):
     def view(self) -> Floats:
         """The rays of the last scan, as `reset` takes them. A model with tables keeps none."""
 
+    @property
+    def given_floor(self) -> str | None:
+        """What `set_floor` said, while it holds. A model with tables does not keep it."""
+
     def reset(
         self,
         pose: Sequence[float] | None = None,

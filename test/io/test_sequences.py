@@ -136,6 +136,8 @@ def test_files_may_order_their_columns_differently(read):
         (["level\nabout 1.5\n2.5\n3\n"], "line 2, column 'level': 'about 1.5' is not a number"),
         (["x,X\n1,2\n"], "two columns"),
         (["time,x\n1,2\n0,3\n"], "line 3, column 'time': '0' goes back"),
+        (["time,x\nsoon,2\n1,3\n"], "line 2, column 'time': 'soon' is not a number"),
+        (["date,x\n-,2\n2024-01-02,3\n"], "line 2, column 'date': '-' is not like 2024"),
         (["id,x\n1,2\n2,3\n"], "each row a sequence"),
         (["x,action\n1,\n2,go\n"], "line 2, column 'action': '' is no action"),
         (["x\n1\n", "y\n1\n"], r"1\.csv: its columns"),

@@ -96,9 +96,7 @@ def read_columns(path: Path) -> list[Column]:
         _log.warning("%s: line %d is taken for a title, and skipped", path, line)
     first = rows.get(top, [])
     headed = _is_header(first)
-    numbers = [
-        line for line, cells in rows.items() if line >= top + headed and (cells or len(first) == 1)
-    ]
+    numbers = [n for n, cells in rows.items() if n >= top + headed and (cells or len(first) == 1)]
     while numbers and not any(rows[numbers[-1]]) and rows[numbers[-1]] != [""]:
         numbers.pop()
     if not numbers:
@@ -124,12 +122,10 @@ def read_columns(path: Path) -> list[Column]:
 def _rows(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
     trimmed = (line.strip(None if separator == " " else " ") for line in lines)
     reader = csv.reader(trimmed, delimiter=separator, skipinitialspace=True)
-    line = 1
-    for cells in reader:
+    for line, cells in enumerate(reader, 1):
         if reader.line_num > line:
             raise HpomdpError(f"line {line} opens a quotation mark that it does not close")
         yield line, [cell.strip() for cell in cells]
-        line += 1
 
 
 def _separator(lines: list[str]) -> str:
@@ -169,8 +165,9 @@ def _check_headings(columns: list[Column], headed: bool) -> None:
     counting = all(column.cells[0] == str(number) for number, column in enumerate(columns))
     if counting and all("." in "".join(column.cells[1:2]) for column in columns):
         raise columns[0].error(0, "may be a heading or a reading; head the columns with words")
-    if len(columns) == 2 and (padded := [c for c in columns[1].cells if re.fullmatch(r"0\d+", c)]):
+    last = columns[-1]
+    if len(columns) == 2 and (
+        padded := [cell for cell in last.cells if re.fullmatch(r"0\d+", cell)]
+    ):
         cure = "write numbers with a decimal point, or give two headings"
-        raise columns[1].error(
-            columns[1].cells.index(padded[0]), f"may follow a decimal comma; {cure}"
-        )
+        raise last.error(last.cells.index(padded[0]), f"may follow a decimal comma; {cure}")

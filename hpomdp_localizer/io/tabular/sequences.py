@@ -110,9 +110,7 @@ def _from_table(path: Path, hints: Hints) -> list[Recording]:
     sequences = _rows_by_sequence(roles)
     _check_order(sorted(roles["time"], key=lambda c: heading_key(c.name) != "date"), sequences)
     readings = {heading_key(c.name): _values(c, sequences, hints) for c in roles["reading"]}
-    actions, labels = (
-        roles[role][0].words() if roles[role] else None for role in ("action", "label")
-    )
+    actions, labels = (roles[r][0].words() if roles[r] else None for r in ("action", "label"))
     for row in (row for rows in sequences for row in rows[:-1] if actions and not actions[row]):
         raise roles["action"][0].error(row, "is no action; only a last step may lack one")
     return [
@@ -151,28 +149,20 @@ def _rows_by_sequence(roles: dict[str, list[Column]]) -> list[Ints]:
     keys = list(zip(*(column.cells for column in names), strict=True)) or [()] * len(first.cells)
     rows: dict[tuple[str, ...], list[int]] = {}
     ongoing: dict[tuple[str, ...], tuple[str, ...]] = {}  # by sequence, its key with its label
-    count, filled = (
-        len(roles["sequence"]),
-        zip(*(c.cells for c in chain(*roles.values())), strict=True),
-    )
-    for row, (key, cells) in enumerate(zip(keys, filled, strict=True)):
-        if len(cells) > 1 and not any(cells):
+    count, columns = len(roles["sequence"]), list(chain(*roles.values()))
+    for row, key in enumerate(keys):
+        if len(columns) > 1 and not any(column.cells[row] for column in columns):
             if count or roles["time"]:
                 continue
             raise first.error(row, "is in an empty row; remove it, or write NaN if it is a step")
         before = ongoing.get(key[:count], key)
         if "" in key[:count] or (before != key and "" in (before[-1], key[-1])):
-            raise names[(key + before).index("") % len(key)].error(
-                row, "leaves the sequence unclear; fill each row in"
-            )
+            blank = names[(key + before).index("") % len(key)]
+            raise blank.error(row, "leaves the sequence unclear; fill each row in")
         if key in rows and before != key:
-            raise names[-1].error(
-                row, "comes back within one sequence; if it labels steps, --ignore it"
-            )
+            raise names[-1].error(row, "comes back in a sequence; if it labels steps, --ignore it")
         if key in rows and key != keys[row - 1] and not roles["time"]:
-            raise names[0].error(
-                row, "comes back; number each sequence apart, or add a `time` column"
-            )
+            raise names[0].error(row, "comes back; number sequences apart, or add a `time` column")
         if count and before != key and before == keys[row - 1]:
             _log.warning("line %d: the label changes, so a new sequence begins", first.lines[row])
         ongoing[key[:count]] = key
@@ -197,18 +187,15 @@ def _times(column: Column) -> Floats:
         return column.numbers()
     seconds = np.full(len(column.cells), np.nan)
     for row, cell in ((row, cell) for row, cell in enumerate(column.cells) if cell):
-        text = re.sub(
-            r"^(\d\d?):", lambda hour: f"2000-01-01 {hour[1]:0>2}:", cell.removesuffix("Z")
-        )
-        text, fraction = re.sub(r"\.\d+", "", text), re.search(r"\.\d+|$", text)
+        text = re.sub(r"^(\d\d?):", lambda hour: f"2000-01-01 {hour[1]:0>2}:", cell)
+        text, fraction = re.sub(r"\.\d+|Z$", "", text), re.findall(r"\.\d+", text)
         try:
             moment = datetime.fromisoformat(text)
         except ValueError:
-            raise column.error(
-                row, "is not like 2024-01-31 23:59:00; --ignore it if the rows are oldest first"
-            ) from None
+            cure = "--ignore it if the rows are oldest first"
+            raise column.error(row, f"is not like 2024-01-31 23:59:00; {cure}") from None
         seconds[row] = moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
-        seconds[row] += float((fraction and fraction[0]) or 0)
+        seconds[row] += sum(map(float, fraction))
     return seconds
 
 
@@ -254,9 +241,7 @@ def _from_arrays(arrays: dict[str, np.ndarray], hints: Hints) -> list[Recording]
     extras = {name: arrays.pop(name, None) for name in ("lengths", "actions", "labels", "is_train")}
     named = [arrays[name] for name in arrays if name.lower() == "x"]
     parts = [p for a in named or arrays.values() for p in (a if a.ndim == 3 else [a])]
-    if not parts or any(
-        part.ndim not in (1, 2) or part.dtype.kind not in "biufU" for part in parts
-    ):
+    if not parts or any(p.ndim not in (1, 2) or p.dtype.kind not in "biufU" for p in parts):
         raise HpomdpError("it needs `X`, or one array a sequence, of steps by channels")
     if (lengths := extras["lengths"]) is not None:
         if len(parts) > 1:

@@ -41,6 +41,7 @@ class TableLocalizer:
 
     building = Building(())  # it has no metric map
     view = NO_RAYS  # and keeps no scan
+    given_floor = None  # `set_floor` is evidence for one step, as the model has its own lifts
 
     def __init__(self, model: Model) -> None:
         self.model, self.spec = model, spec_of(model)
