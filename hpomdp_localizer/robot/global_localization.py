@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import math
 
-from hpomdp_localizer.arrays import Floats
-from hpomdp_localizer.grid.lattice import HEADINGS
+import numpy as np
+
+from hpomdp_localizer.arrays import Floats, Ints
+from hpomdp_localizer.files.kernels import kernel
+from hpomdp_localizer.grid.lattice import CELL_SIZE, HEADING_STEP, HEADINGS
 from hpomdp_localizer.grid.modes import leading_modes
 from hpomdp_localizer.grid.operator import CARRIED_OFF, GridOperator
 from hpomdp_localizer.grid.steps import GridBelief, Step
@@ -17,6 +20,7 @@ from hpomdp_localizer.robot.novelty import whole_view
 from hpomdp_localizer.robot.pose_cue import Fix
 from hpomdp_localizer.robot.update_policy import Tick
 
+FLANKS = (1.3, 0.45)  # metres and radians from the leader, within which leaves are its own error
 RESEED = 1e-3  # times the odds against the leader: those at which all leaves are weighed again
 RESEED_WAY = 1.0  # metres or radians between two such sweeps
 
@@ -86,5 +90,27 @@ class GlobalSearch:
         self.leader = leader.checked(model, self.view)
 
     def _lead(self, states: Floats) -> Candidate:
-        model = self.operator.model
-        return Candidate.of(model, leading_modes(self.belief, model.lattice, 1)[0], states)
+        """The likeliest mode, with its flanks: in a corridor they are long, but no rivals."""
+        model, (leaves, probabilities, _) = self.operator.model, self.belief
+        mode = leading_modes(self.belief, model.lattice, 1)[0]
+        if len(leaves):
+            share, covariance = _hill(leaves, probabilities, model.lattice.sites, mode.cell, mode.pose)
+            mode = mode._replace(probability=share, covariance=covariance)
+        return Candidate.of(model, mode, states)
+
+
+@kernel(fastmath=True)
+def _hill(leaves: Ints, probabilities: Floats, sites: Ints, cell: int, pose: Floats) -> tuple[float, Floats]:
+    """The probability within FLANKS of a pose on the floor of `cell`, and its second moment."""
+    share, moments, off = 0.0, np.zeros((3, 3)), np.empty(3)
+    for at in range(len(leaves)):
+        site, heading = leaves[at] // HEADINGS, leaves[at] % HEADINGS
+        off[0] = (sites[site, 2] + 0.5) * CELL_SIZE - pose[0]
+        off[1] = (sites[site, 1] + 0.5) * CELL_SIZE - pose[1]
+        if sites[site, 0] == sites[cell, 0] and off[0] ** 2 + off[1] ** 2 < FLANKS[0] ** 2:
+            off[2] = (heading * HEADING_STEP - pose[2] + math.pi) % math.tau - math.pi
+            if abs(off[2]) < FLANKS[1]:
+                share += probabilities[at]
+                for row, column in np.ndindex(3, 3):
+                    moments[row, column] += probabilities[at] * off[row] * off[column]
+    return share, moments / max(share, 1e-300)
