@@ -223,10 +223,11 @@ class TableLocalizer:
 
     def _estimate(self, leader: Leader, residual: Residual, fits: bool) -> Estimate:
         guess = self._layout.best_guess(leader, residual)
-        status: Status = "tracking" if leader.probability >= SURE else "ambiguous"
+        sure = leader.probability >= SURE and not self.spec.schematic
+        status: Status = "tracking" if sure else "ambiguous"
         if leader.is_elsewhere or not fits:
             status = "searching"
-        return Estimate(*guess, status == "tracking" and not self.spec.schematic, status)
+        return Estimate(*guess, status == "tracking", status)
 
 
 def _likeliest(probabilities: Floats) -> Ints:
