@@ -57,6 +57,7 @@ from hpomdp_localizer.robot.update_policy import Tick, UpdatePolicy
 SEED = 100  # the benchmarks' own seeds are below it
 FOCUS = 30.0  # the odds at which the scoring rule is sharpest
 RIDGE = 0.5  # the precision of a Gaussian prior on the emissions
+RIGHT_HINTS = 0.95  # not fitted: a hint is to be accepted unless its view contradicts it
 WRONG_HINTS = 0.05  # the weight of each, beside a right one
 SEARCHED_SITES = "stock_30", "stock_60", "stock_90", "crowd_65", "mirrors", "depth_camera"
 HINTED_SITES = (
@@ -216,8 +217,15 @@ def forward(records: np.ndarray, rates: Rates) -> np.ndarray:
 def rates_of(vector: np.ndarray) -> Rates:
     """From unconstrained numbers. The emissions of LOOK_ALIKE are the zero of the others."""
     hints, found, switching, retry, emissions = np.split(vector, [4, 8, 12, 13])
+    hints = np.append(softmax(hints[:2]) * RIGHT_HINTS, softmax(hints[2:]) * (1 - RIGHT_HINTS))
     emissions = np.insert(emissions.reshape(3, -1), LOOK_ALIKE, 0.0, axis=0)
-    return Rates(softmax(hints), softmax(found), np.exp(switching), np.exp(retry), emissions)
+    return Rates(hints, softmax(found), np.exp(switching), np.exp(retry), emissions)
+
+
+def start_and_bounds() -> tuple[np.ndarray, list[tuple[float, float]]]:
+    emissions = np.delete(RATES.emissions, LOOK_ALIKE, axis=0).ravel()
+    start = np.concatenate([*map(np.log, RATES[:4]), emissions])
+    return start, [(-10, 0)] * 13 + [(-10, 10)] * len(emissions)
 
 
 def fit(records: np.ndarray, iterations: int) -> Rates:
@@ -228,9 +236,7 @@ def fit(records: np.ndarray, iterations: int) -> Rates:
         )
         return (score + RIDGE / 2 * vector[13:] @ vector[13:]) / 1000
 
-    emissions = np.delete(RATES.emissions, LOOK_ALIKE, axis=0).ravel()
-    start = np.concatenate([*map(np.log, RATES[:4]), emissions])
-    bounds = [(-10, 0)] * 13 + [(-10, 10)] * len(emissions)
+    start, bounds = start_and_bounds()
     return rates_of(minimize(loss, start, bounds=bounds, options={"maxiter": iterations}).x)
 
 
