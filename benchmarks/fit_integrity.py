@@ -56,9 +56,11 @@ from hpomdp_localizer.robot.update_policy import Tick, UpdatePolicy
 
 SEED = 100  # the benchmarks' own seeds are below it
 FOCUS = 30.0  # the odds at which the scoring rule is sharpest
-RIDGE = 0.5  # the precision of a Gaussian prior on the emissions
+RIDGE = 20.0  # the precision of a Gaussian prior on the emissions
 RIGHT_HINTS = 0.95  # not fitted: a hint is to be accepted unless its view contradicts it
 WRONG_HINTS = 0.05  # the weight of each, beside a right one
+HITS = "near hit", "far hit", "pinning"
+LOGARITHMS = 12  # at the start of the vector that is fitted
 SEARCHED_SITES = "stock_30", "stock_60", "stock_90", "crowd_65", "mirrors", "depth_camera"
 HINTED_SITES = (
     *SEARCHED_SITES,
@@ -215,17 +217,22 @@ def forward(records: np.ndarray, rates: Rates) -> np.ndarray:
 
 
 def rates_of(vector: np.ndarray) -> Rates:
-    """From unconstrained numbers. The emissions of LOOK_ALIKE are the zero of the others."""
-    hints, found, switching, retry, emissions = np.split(vector, [4, 8, 12, 13])
+    """From a vector of logarithms and emissions. Those of LOOK_ALIKE are the zero of the others."""
+    hints, found, switching, retry, emissions = np.split(vector, [4, 8, 11, LOGARITHMS])
     hints = np.append(softmax(hints[:2]) * RIGHT_HINTS, softmax(hints[2:]) * (1 - RIGHT_HINTS))
+    switching = np.insert(np.exp(switching), ASTRAY, 0.0)
     emissions = np.insert(emissions.reshape(3, -1), LOOK_ALIKE, 0.0, axis=0)
-    return Rates(hints, softmax(found), np.exp(switching), np.exp(retry), emissions)
+    return Rates(hints, softmax(found), switching, np.exp(retry), emissions)
 
 
-def start_and_bounds() -> tuple[np.ndarray, list[tuple[float, float]]]:
-    emissions = np.delete(RATES.emissions, LOOK_ALIKE, axis=0).ravel()
-    start = np.concatenate([*map(np.log, RATES[:4]), emissions])
-    return start, [(-10, 0)] * 13 + [(-10, 10)] * len(emissions)
+def start_and_bounds() -> tuple[np.ndarray, np.ndarray]:
+    """Hits can only speak for the states in their order, and all else only against it."""
+    logarithms = np.log([*RATES.hinted, *RATES.found, *RATES.switching[:ASTRAY], *RATES.retry])
+    start = np.append(logarithms, np.delete(RATES.emissions, LOOK_ALIKE, axis=0))
+    right = [(0, 10) if kind in HITS else (-10, 0) for kind in KINDS]
+    astray = [(-10, 0) if kind in HITS else (0, 10) for kind in KINDS]
+    bounds = np.array([*[(-10, 0)] * LOGARITHMS, *right, *right, *astray])
+    return start.clip(*bounds.T), bounds
 
 
 def fit(records: np.ndarray, iterations: int) -> Rates:
@@ -234,7 +241,7 @@ def fit(records: np.ndarray, iterations: int) -> Rates:
         score = records[:, RIGHT] @ np.log1p(1 / found) + FOCUS * records[:, WRONG] @ np.log1p(
             found
         )
-        return (score + RIDGE / 2 * vector[13:] @ vector[13:]) / 1000
+        return (score + RIDGE / 2 * vector[LOGARITHMS:] @ vector[LOGARITHMS:]) / 1000
 
     start, bounds = start_and_bounds()
     return rates_of(minimize(loss, start, bounds=bounds, options={"maxiter": iterations}).x)

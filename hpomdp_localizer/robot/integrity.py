@@ -1,8 +1,8 @@
 """Whether a pose is right: a hidden Markov model of how its views agree with the map.
 
 A right pose is where the map is FITTING or where the building has CHANGED. A wrong one is a
-LOOK_ALIKE or is ASTRAY. Driving switches within each pair, so misfit that goes on is one surprise.
-Only being carried off leads from a right pose to a wrong one. docs/model.md gives the equations,
+LOOK_ALIKE or is ASTRAY. Driving switches between the first two, so misfit that goes on is one
+surprise, and sooner or later leads a look-alike astray. docs/model.md gives the equations,
 and benchmarks/fit_integrity.py fits the rates in integrity.json.
 """
 
@@ -21,7 +21,8 @@ from hpomdp_localizer.files.kernels import kernel
 FITTING, CHANGED, LOOK_ALIKE, ASTRAY = range(4)
 SURE, STILL_SURE = 100.0, 10.0  # the odds that make a robot localized, and that keep it so
 RATES_FILE = Path(__file__).with_suffix(".json")
-_LEAST = 1e-12  # of any state's probability
+# Of each state's probability. A pose can go astray unnoticed, but does not turn into a look-alike.
+_LEAST = np.array([1e-12, 1e-12, 1e-100, 1e-12])
 
 
 class Rates(NamedTuple):
@@ -64,7 +65,7 @@ def weigh(
         after[state] *= math.exp(min(max(nats, -200.0), 200.0))
         total += after[state]
     for state in range(4):
-        after[state] = after[state] / total + _LEAST
+        after[state] = after[state] / total + _LEAST[state]
     return after
 
 

@@ -35,7 +35,7 @@ from hpomdp_localizer.robot.scan_matching import (
 from hpomdp_localizer.robot.wheels import WheelMonitor
 
 SLIP = 0.003  # the probability that wheels which were right are wrong over the next leg
-LASTING = 3  # legs in a row after which a slip is a fault, and as likely as not to go on
+LASTING = 3  # legs in a row after which a slip is a fault, and the wheels are left out
 GUESS, GUESS_SHARE = 0.1, 0.3  # a guess is off by so many metres or radians, plus so much of it
 DISPUTED = 0.2  # the weight left to the wheels' word, in the covariance, where the scans differ
 # Metres between two calls past which odometry may have been reset, and the speed that adds to them.
@@ -87,7 +87,8 @@ class Odometer:
         self._odometry: Pose | None = None  # the last, and its time
         self._seconds = 0.0
         self._change = self._unfelt = _STILL  # at the last scan: all motion, and what wheels missed
-        self._slipping, self._slips = False, 0  # at the last scan, and legs in a row
+        self._slipping = False  # the scans alone gave the last motion
+        self._disputed, self._slips = False, 0  # they belied the wheels: last, and legs in a row
         self._frozen, self._ranges = False, b""
         self._backwards = _ORDER_PRIOR
         self._sweep = _Sweep((), _STILL, polar_scan(view))
@@ -125,9 +126,9 @@ class Odometer:
         repeated = self._repeats(scans) and odometry is not None
         if not (repeated and self._frozen):
             pose, covariance = self._match(scan, felt[:], expected, variances)
-        self._frozen = repeated and (self._frozen or (self._slipping and any(felt)))
+        self._frozen = repeated and (self._frozen or (self._disputed and any(felt)))
         if self._frozen:
-            scan, self._slipping = polar_scan(NO_RAYS), False
+            scan, self._slipping, self._disputed = polar_scan(NO_RAYS), False, False
             pose, covariance = expected, np.diag(variances)
         self._sweep = _Sweep(scans, velocity, scan)
         self._change = between(self._leg.pose, pose)
@@ -153,7 +154,7 @@ class Odometer:
             self._weigh_beam_order()
             if reported is not None:
                 self._wheels.learn(reported, pose, covariance)
-        self._slips = self._slips + 1 if self._slipping and reported is not None else 0
+        self._slips = self._slips + 1 if self._disputed and reported is not None else 0
         if not continuous:
             self._unfelt = _STILL
         self._start_leg()
@@ -169,8 +170,12 @@ class Odometer:
         """The likelier of the two matches. The free one is followed while it fits better."""
         guess = _guess(*self._free, felt, self._unfelt)
         fused, free = match_both_ways(scan.points, *self._keyframe, expected, variances, *guess)
-        prior = 0.0 if self._slips >= LASTING else math.log(SLIP)
-        self._slipping = self._odometry is None or free[2] + prior > fused[2]
+        faulty = self._slips >= LASTING  # until the wheels are right again over a whole leg
+        if faulty:
+            self._disputed = bool((np.subtract(free[0], expected) ** 2 / variances).max() > 9)
+        else:
+            self._disputed = free[2] + math.log(SLIP) > fused[2]
+        self._slipping = self._odometry is None or faulty or self._disputed
         self._free = (free if self._slipping or free[2] > fused[2] else fused)[:2]
         self._unfelt = between(compose(self._leg.pose, felt), free[0]) if self._slipping else _STILL
         return (free if self._slipping else fused)[:2]

@@ -146,6 +146,7 @@ class UpdatePolicy:
         travelled = math.hypot(x, y)
         moved, in_place = max(travelled, abs(yaw)) >= STEP, travelled < STEP / 4
         revealed = in_place and _revealed(rays, heading, self._longest, False) >= REVEALED_SHARE
+        revealed = revealed or carried > 1
         unheard = not self._heard.issuperset(self._readings)
         if not (moved or revealed or unheard or waited or self._due):
             return Tick(None, displacement, rays, odometer.fault)
