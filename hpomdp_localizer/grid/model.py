@@ -32,7 +32,9 @@ class GridModel:
         """`changes`: for each floor, (pixels, 3) the row, column and occupancy where it differs."""
         self.building = building  # with its maps as they were given
         self.changes = tuple(changes) or (np.empty((0, 3), np.int32),) * len(building.floors)
-        self.hierarchy, self.lattice, self.lookup = compile_building(self.revised_building())
+        self.hierarchy, self.lattice, self.lookup, self.tree = compile_building(
+            self.revised_building()
+        )
         self.motion = MotionModel()
         # For each state of the hierarchy. A floor has the value that all places share.
         self.range_noise: Floats = np.full(len(self.hierarchy.paths), default_range_noise(building))
@@ -74,7 +76,7 @@ class GridModel:
             vars(model).pop("passable", None)
         vars(model).update(parameters)
         if not all(map(np.array_equal, model.changes, self.changes)):
-            model.lookup = compile_building(model.revised_building()).lookup
+            _, _, model.lookup, model.tree = compile_building(model.revised_building())
         return model
 
     def save(self, path: str | Path) -> None:

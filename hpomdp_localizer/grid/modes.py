@@ -68,10 +68,16 @@ def _claim(
     pose[0], pose[1] = (sites[home, 2] + 0.5) * CELL_SIZE, (sites[home, 1] + 0.5) * CELL_SIZE
     pose[2] = peak % HEADINGS * HEADING_STEP
     covariance, ridge = np.zeros((3, 3)), np.zeros((3, 3))
+    kin, count = np.empty(len(leaves), np.int32), 0  # the leaves that may have a part in it
+    for at in range(len(leaves)):
+        cell = np.uint32(leaves[at]) // np.uint32(HEADINGS)
+        away = max(abs(sites[cell, 1] - sites[home, 1]), abs(sites[cell, 2] - sites[home, 2]))
+        kin[count] = at
+        count += (away <= 2 * RADIUS / CELL_SIZE) | (places[cell] == places[home])
     mass = beyond = 0.0
     for claiming in (False, True):  # first from the peak, then from the mean that this gave
         mass = mean[0] = mean[1] = mean[2] = 0.0
-        for at in range(len(leaves)):
+        for at in kin[:count]:
             cell, probability = leaves[at] // HEADINGS, unclaimed[at]
             off[2] = leaves[at] % HEADINGS * HEADING_STEP - pose[2]
             off[2] -= math.tau * math.floor(off[2] / math.tau + 0.5)

@@ -19,11 +19,11 @@ from hpomdp_localizer.grid.likelihood_field import (
     normal_equations,
 )
 from hpomdp_localizer.grid.matching import PAST, compare
-from hpomdp_localizer.grid.screening import NEARBY
 from hpomdp_localizer.grid.survey import FARTHEST
 from hpomdp_localizer.grid.view import RANGE, RETURNED, Rays, beyond
 
 HIT, CLOSE = 1.2, 3.5  # times the range noise: the deviations of the two bells that sort misses
+NEARBY = 2.5  # metres within which people and furniture often cut a ray short
 LEAST_NOISE = 0.05  # metres: a learned noise may be less, but look-alikes fit no better for that
 
 KINDS = (
