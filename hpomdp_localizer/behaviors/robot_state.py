@@ -7,12 +7,11 @@ import zlib
 from typing import NamedTuple
 
 from hpomdp_localizer.arrays import Floats
-from hpomdp_localizer.behaviors.saved_pose import Parked, SavedPose
+from hpomdp_localizer.behaviors.saved_pose import Location, SavedPose
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.maps.building import Building, Floor
 from hpomdp_localizer.robot.estimate import Estimate
 from hpomdp_localizer.robot.frame import Frame
-from hpomdp_localizer.robot.localizer import Localizer
 from hpomdp_localizer.robot.opening import AnyLocalizer
 
 PRIOR_TRUST = 0.5  # in a pose from another run or model: the robot or the map may have moved
@@ -38,8 +37,8 @@ class _Cabin(NamedTuple):
 class RobotState:
     """Holds the localiser in use, and what may be trusted of its estimates.
 
-    `correction` and `floor` follow trusted estimates only. They are unknown before the first, and
-    are held while the robot is lost.
+    `correction` and `floor` follow trusted estimates only, and `floor` the lift's word too. They
+    are unknown before the first, and are held while the robot is lost.
     """
 
     def __init__(self, saved: SavedPose | None = None) -> None:
@@ -48,7 +47,8 @@ class RobotState:
         self.estimate: Estimate | None = None
         self.correction: Pose | None = None  # the odometry frame in the map frame
         self.floor: str | None = None
-        self._odometry = Pose()
+        self._odometry = self._odometry_origin = Pose()
+        self._likely_floor = ""
         self._lifts: list[_Cabin] = []
         self._saved = saved
         self._map_keys: dict[str, str] = {}
@@ -58,6 +58,18 @@ class RobotState:
     def localized(self) -> bool:
         """Whether the latest estimate may be driven on."""
         return self.estimate is not None and self.estimate.localized
+
+    @property
+    def status(self) -> str:
+        """That of the latest estimate."""
+        return self.estimate.status if self.estimate else "searching"
+
+    @property
+    def shown_floor(self) -> Floor | None:
+        """Whose map to serve: `floor` or, until that is known, the first that may be right."""
+        return self.floors.get(self.floor or self._likely_floor) or next(
+            iter(self.floors.values()), None
+        )
 
     @property
     def in_a_lift(self) -> bool:
@@ -72,12 +84,21 @@ class RobotState:
             poses.append((self.floor, self.correction.compose(self._odometry)))
         return any(cabin.holds(floor, pose) for cabin in self._lifts for floor, pose in poses)
 
+    @property
+    def scan_odometry(self) -> Pose:
+        """The robot's pose by its own scans, in a frame that does not jump with a new model."""
+        return self._odometry_origin.compose(self.localizer.odometry if self.localizer else Pose())
+
+    @property
+    def given_floor(self) -> str | None:
+        """The lift's word, for as long as it holds."""
+        return self.localizer.given_floor if self.localizer else None
+
     def adopt(self, localizer: AnyLocalizer) -> None:
         """Switch to `localizer`, and start it from the best that is known."""
-        before = self._parked()
-        building = localizer.model.building if isinstance(localizer, Localizer) else Building(())
-        floors = building.floors
-        self._lifts = _cabins(building)
+        before, floors = self._location(), localizer.building.floors
+        self._odometry_origin = self.scan_odometry.compose(localizer.odometry.inverse())
+        self._lifts = _cabins(localizer.building)
         self.localizer, self.estimate = localizer, None
         self.floors = {floor.name: floor for floor in floors}
         self._map_keys = {floor.name: _map_key(floor) for floor in floors}
@@ -86,26 +107,45 @@ class RobotState:
             self.floor = floors[0].name if len(floors) == 1 else None
         prior = before or self._saved_on_this_map()
         if prior and prior.floor in self.floors:
-            localizer.reset(prior.pose, floor=prior.floor, trust=PRIOR_TRUST)
+            if prior.pose is not None:
+                localizer.reset(prior.pose, floor=prior.floor, trust=PRIOR_TRUST, view=prior.view)
+            if prior.given or prior.pose is None:
+                localizer.set_floor(prior.floor)
+                self.floor = prior.floor
         if self._hint:
             hint, self._hint = self._hint, None
             self.relocate(hint)
 
     def relocate(self, hint: Hint | None) -> None:
-        """Start again from `hint`, or from anywhere."""
+        """Start again from `hint`, or from anywhere. The lift's word outlasts a hint."""
         if self.localizer is None:
             self._hint = hint
         elif hint is None:
             self.localizer.reset()
         else:
-            self.localizer.reset(hint.pose, covariance=hint.covariance, floor=hint.floor)
+            given = self.given_floor
+            self.localizer.reset(hint.pose, covariance=hint.covariance, floor=hint.floor or given)
+            if given and hint.floor in (None, given):
+                self.localizer.set_floor(given)
         self.estimate = None
+
+    def note_floor(self) -> None:
+        """Follow the floor that the localiser has just been given, and save it at once."""
+        if (given := self.given_floor) is None:
+            return
+        self.floor = given
+        if self.estimate and self.estimate.floor != given:
+            self.estimate = None
+        if self._saved:
+            self._saved.save(self._location())
 
     def record(self, frame: Frame, estimate: Estimate) -> None:
         """Take in the `estimate` that the localiser made from `frame`."""
         self.estimate = estimate
         if estimate.localized:
             self.floor = estimate.floor
+        elif estimate.status == "ambiguous_floor":
+            self._likely_floor = self._likely_floor or estimate.floor
         if frame.odometry is None or not self.floors:
             return
         if estimate.localized:
@@ -121,21 +161,29 @@ class RobotState:
 
     def keep_pose(self, *, stopping: bool = False) -> None:
         """Bring the saved pose up to date. Call this about once a second, and when `stopping`."""
-        if self._saved is None:
+        if self._saved is None or self.estimate is None:
             return
-        if parked := self._parked():
-            (self._saved.save if stopping else self._saved.follow)(parked)
-        elif self.estimate and self.correction is not None:  # lost, so perhaps carried off
-            self._saved.forget()
+        location = self._location()
+        if location is None and self.correction is None:
+            return  # not yet found, so the saved one may still be right
+        if location is None or stopping:
+            self._saved.save(location)
+        else:
+            self._saved.follow(location, keep_floor=len(self.floors) > 1)
 
-    def _parked(self) -> Parked | None:
-        if self.estimate is None or not self.localized or not self.floors:
+    def _location(self) -> Location | None:
+        """None if the robot may have been carried off, or may be riding a lift."""
+        given, estimate = self.given_floor, self.estimate
+        if not (self.localizer and self.floors) or (self.in_a_lift and not given):
             return None
-        return Parked(self.estimate.pose, self.estimate.floor, self._map_keys[self.estimate.floor])
+        if estimate and estimate.localized:
+            floor, view = estimate.floor, self.localizer.view
+            return Location(floor, self._map_keys[floor], estimate.pose, floor == given, view)
+        return Location(given, self._map_keys[given], given=True) if given else None
 
-    def _saved_on_this_map(self) -> Parked | None:
-        parked = self._saved.parked if self._saved else None
-        return parked if parked and self._map_keys.get(parked.floor) == parked.map else None
+    def _saved_on_this_map(self) -> Location | None:
+        saved = self._saved.location if self._saved else None
+        return saved if saved and self._map_keys.get(saved.floor) == saved.map else None
 
 
 def _cabins(building: Building) -> list[_Cabin]:

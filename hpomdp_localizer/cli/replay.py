@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -35,6 +36,12 @@ _PATH = click.Path(path_type=Path)
     "--initial-pose", type=(float, float, float), metavar="X Y YAW", help="Default: anywhere."
 )
 @click.option("--floor", help="The floor that the robot starts on.")
+@click.option(
+    "--max-deviation",
+    type=click.FloatRange(0, min_open=True),
+    metavar="METRES",
+    help="The greatest standard deviation at which a pose is still localized. Default: 1.5.",
+)
 @bag_options
 def command(
     bag: Path,
@@ -46,6 +53,7 @@ def command(
     smooth: bool,
     initial_pose: tuple[float, float, float] | None,
     floor: str | None,
+    max_deviation: float | None,
     wiring: Wiring,
 ) -> None:
     """Localise the robot of BAG, and write its pose at each scan."""
@@ -60,7 +68,7 @@ def command(
     with ExitStack() as outputs:
         poses = outputs.enter_context(replacing(out))
         drawing = picture and outputs.enter_context(replacing(picture))
-        localizer = open_localizer(map_)
+        localizer = open_localizer(map_, max_deviation)
         if initial_pose or floor:
             localizer.reset(initial_pose, floor=floor)
         rows = _replay(bag, localizer, wiring, smooth)
@@ -91,15 +99,19 @@ def _replay(path: Path, localizer: AnyLocalizer, wiring: Wiring, smooth: bool) -
 
 def _draw(path: Path, rows: list[Row], localizer: AnyLocalizer, title: str) -> None:
     from hpomdp_localizer.views.path import save_path
+    from hpomdp_localizer.views.scenery import scenery_of
 
-    ground = localizer.layout if hasattr(localizer, "layout") else localizer.model.building
-    save_path(path, rows, ground, title)
+    building = localizer.building
+    save_path(path, rows, building if building.floors else scenery_of(localizer).outline, title)
 
 
 def _summary(rows: list[Row]) -> str:
+    from hpomdp_localizer.io.health import ADVICE, FAULTS
+
     localized, last = sum(row.localized for row in rows), rows[-1]
+    faults = Counter(row.status for row in rows if row.status in FAULTS)
     return (
         f"{len(rows)} poses, {localized} of them localized. "
         f"Ends {'localized' if last.localized else 'not localized'} in {last.place} "
         f"at x {last.pose.x:.2f}, y {last.pose.y:.2f}, yaw {last.pose.yaw:.2f}."
-    )
+    ) + "".join(f"\n{count} x {status}: {ADVICE[status]}" for status, count in faults.items())

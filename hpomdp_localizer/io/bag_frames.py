@@ -13,7 +13,8 @@ from tqdm import tqdm
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.io.bags import Bag
 from hpomdp_localizer.io.message_path import MessagePath
-from hpomdp_localizer.io.wiring import TYPES, Input, Role, Wiring
+from hpomdp_localizer.io.messages import OWN_CLOUDS, rows_for, type_names
+from hpomdp_localizer.io.wiring import Input, Wiring
 from hpomdp_localizer.robot.frame import Frame
 
 _log = logging.getLogger(__name__)
@@ -23,7 +24,14 @@ _CURES = {
     "missing frame": " (a lidar's place on the base can be given with --mount X Y YAW)",
 }
 _USUAL = Wiring()
-_OPTIONS = {"scan": "--scan", "range": "--scan", "odometry": "--odom", "cmd_vel": "--cmd-vel"}
+_RANGE_TYPES = type_names("scan") + type_names("range")
+_OPTIONS = {
+    "scan": "--scan",
+    "range": "--scan",
+    "odometry": "--odom",
+    "cmd_vel": "--cmd-vel",
+    "pose_cue": "--pose-cue",
+}
 
 
 class BagFrames:
@@ -63,7 +71,7 @@ class BagFrames:
     def nothing_usable(self) -> HpomdpError:
         """The error for a bag that has been read to its end with no result."""
         health = self.path.health(self._last_scan)
-        if health.state in ("ok", "no scans") and self.path.skipped:
+        if health.state in ("ok", "no scans", "late inputs") and self.path.skipped:
             ((cause, count),) = self.path.skipped.most_common(1)
             return self._bag.error(f"nothing in it can be used: skipped {count} x {cause}")
         return self._bag.error(f"{health.state}: {health.detail}{_CURES.get(health.state, '')}")
@@ -127,12 +135,12 @@ def _needs_scan_odometry(bag: Bag, wiring: Wiring, inputs: list[Input]) -> bool:
     transforms = {source.topic: source for source in inputs if source.role in ("tf", "tf_static")}
     for topic, received, message in bag.messages(transforms, lambda _: None):
         path.receive(transforms[topic], message, received)
-        if path.has_odometry:
+        if not path.kinematics.lacks_odometry:
             return False
     return True
 
 
-def _check_enough(bag: Bag, wiring: Wiring, roles: set[Role]) -> None:
+def _check_enough(bag: Bag, wiring: Wiring, roles: set[str]) -> None:
     """Raise unless the roles that were found tell how the robot moved and what it observed."""
     needed = {"none": "action", "cmd_vel": "cmd_vel"}.get(wiring.motion)
     for source in wiring.inputs():
@@ -149,25 +157,26 @@ def _with_range_sensors(bag: Bag, wiring: Wiring) -> Wiring:
         return wiring
     names = wiring.scan_topics + wiring.range_topics
     if names == _USUAL.scan_topics:
-        lidars = _of_type(bag, "scan")
-        found = _named(lidars, names[0]) or lidars
+        lidars = [topic for topic in _of_type(bag, "scan") if not topic.endswith(OWN_CLOUDS)]
+        planar = [topic for topic in lidars if bag.topics[topic].type == rows_for("scan")[0].name]
+        found = _named(lidars, names[0]) or planar or lidars
         if len(found) > 1:
             raise bag.error(f"choose among {', '.join(found)} with --scan, once for each lidar")
         found = found or _of_type(bag, "range")
         if not found and not wiring.reading_topics:
-            raise bag.error("it has no scans (sensor_msgs/msg/LaserScan or sensor_msgs/msg/Range)")
+            raise bag.error(f"it has no scans ({' or '.join(_RANGE_TYPES)})")
     else:
-        sources = [Input("scan", name, TYPES["scan"] + TYPES["range"]) for name in names]
-        found = list(dict.fromkeys(_required(bag, source) for source in sources))
+        found = [_required(bag, Input("scan", name), _RANGE_TYPES) for name in names]
+        found = list(dict.fromkeys(found))
     if wiring.mount and len(found) > 1:
         raise bag.error(f"--mount is for one lidar, not for {', '.join(found)}")
-    lidars = [topic for topic in found if bag.topics[topic].type in TYPES["scan"]]
+    lidars = [topic for topic in found if bag.topics[topic].type in type_names("scan")]
     ring = [topic for topic in found if topic not in lidars]
     return replace(wiring, scan_topics=tuple(lidars), range_topics=tuple(ring))
 
 
-def _required(bag: Bag, source: Input) -> str:
-    candidates = [name for name, topic in bag.topics.items() if topic.type in source.types]
+def _required(bag: Bag, source: Input, types: tuple[str, ...]) -> str:
+    candidates = [name for name, topic in bag.topics.items() if topic.type in types]
     found = _named(candidates, source.topic)
     if not found:
         raise _lacks(bag, source)
@@ -176,8 +185,9 @@ def _required(bag: Bag, source: Input) -> str:
 
 def _find(bag: Bag, source: Input, near: str, tf_will_do: bool) -> list[str]:
     """The topics for `source`, preferring the namespace of the topic `near`."""
-    if source.role == "odometry" and (source.topic != _USUAL.odom_topic or not tf_will_do):
-        return [_required(bag, source)]
+    was_chosen = source.role in ("odometry", "pose_cue") and source not in _USUAL.inputs()
+    if was_chosen or (source.role == "odometry" and not tf_will_do):
+        return [_required(bag, source, type_names(source.role))]
     candidates = _of_type(bag, source.role)
     if source.role in ("tf", "tf_static"):
         found = [topic for topic in candidates if _named([topic], source.topic)]
@@ -193,8 +203,8 @@ def _find(bag: Bag, source: Input, near: str, tf_will_do: bool) -> list[str]:
     return [_only(bag, source, found)] if found else []
 
 
-def _of_type(bag: Bag, role: Role) -> list[str]:
-    types = TYPES[role]
+def _of_type(bag: Bag, role: str) -> list[str]:
+    types = type_names(role)
     return sorted(name for name, topic in bag.topics.items() if not types or topic.type in types)
 
 
@@ -218,5 +228,6 @@ def _only(bag: Bag, source: Input, found: list[str]) -> str:
 
 
 def _lacks(bag: Bag, source: Input) -> HpomdpError:
-    kind = f" of type {' or '.join(source.types)}" if source.types else ""
+    types = _RANGE_TYPES if source.role == "scan" else type_names(source.role)
+    kind = f" of type {' or '.join(types)}" if types else ""
     return bag.error(f"it has no topic {source.topic}{kind}")

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.geometry import Pose, wrap
+from hpomdp_localizer.io.tf_buffer import Transform
 from hpomdp_localizer.robot.frame import SECOND
 
 _CLOCK_JUMP = SECOND  # a stream that steps back by less is only out of order
@@ -49,8 +50,13 @@ class StampOrder:
 class Sample(NamedTuple):
     """An odometry pose. Between poses of different stretches lies a jump, and no motion."""
 
-    pose: Pose
+    transform: Transform
     stretch: int
+
+    @property
+    def pose(self) -> Pose:
+        """The transform, seen from above."""
+        return self.transform.seen_from_above()
 
 
 class OdometryTrack:
@@ -72,8 +78,9 @@ class OdometryTrack:
         """The stamp of the newest pose."""
         return self._stamps[-1]
 
-    def add(self, stamp: int, pose: Pose, now: int) -> None:
+    def add(self, stamp: int, transform: Transform, now: int) -> None:
         """Append a pose. Raises HpomdpError if it is late."""
+        pose = transform.seen_from_above()
         if self._stamps and self._conflicts_with(stamp, pose):
             self._conflicts.append(now)
         if self._order.restarts_at(stamp):
@@ -84,7 +91,7 @@ class OdometryTrack:
         if len(self._stamps) >= 2 * _SAMPLES:
             del self._stamps[:_SAMPLES], self._samples[:_SAMPLES]
         self._stamps.append(stamp)
-        self._samples.append(Sample(pose, self._stretch))
+        self._samples.append(Sample(transform, self._stretch))
         self.heard = now
 
     def is_contested(self, now: int) -> bool:
@@ -140,12 +147,7 @@ class OdometryTrack:
         if stretch != end_stretch:
             return self._samples[first]
         share = (stamp - self._stamps[first]) / (self._stamps[second] - self._stamps[first])
-        pose = Pose(
-            start.x + share * (end.x - start.x),
-            start.y + share * (end.y - start.y),
-            wrap(start.yaw + share * wrap(end.yaw - start.yaw)),
-        )
-        return Sample(pose, stretch)
+        return Sample(start.blend(end, share), stretch)
 
 
 class DeadReckoning:

@@ -1,7 +1,7 @@
 """The tree of coordinate frames that /tf and /tf_static describe.
 
-Bags are read where there is no ROS, so this stands in for tf2. It answers one question, where a
-sensor sits on the robot. Odometry, which needs interpolation, is kept in `odometry.py`.
+Bags are read where there is no ROS, so this stands in for tf2. It says where a sensor sits on
+the robot. Odometry, which needs interpolation, is kept in `odometry.py`.
 """
 
 from __future__ import annotations
@@ -10,6 +10,9 @@ import math
 from collections import deque
 from typing import NamedTuple
 
+import numpy as np
+
+from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.geometry import Pose
 
@@ -60,11 +63,43 @@ class Transform(NamedTuple):
         back = Transform(quaternion=(-x, -y, -z, w))
         return Transform(back.rotate((-dx, -dy, -dz)), back.quaternion)
 
+    def blend(self, other: Transform, share: float) -> Transform:
+        """So much of the way to `other`, with the rotation by spherical linear interpolation."""
+        cos = sum(a * b for a, b in zip(self.quaternion, other.quaternion, strict=True))
+        angle, own, far = math.acos(min(abs(cos), 1.0)), 1 - share, share
+        (a, b, c), (d, e, f) = self.shift, other.shift
+        shift = own * a + far * d, own * b + far * e, own * c + far * f
+        if angle > 1e-6:
+            own, far = (math.sin(part * angle) / math.sin(angle) for part in (own, far))
+        far *= math.copysign(1.0, cos)
+        x, y, z, w = (
+            own * a + far * b for a, b in zip(self.quaternion, other.quaternion, strict=True)
+        )
+        return Transform(shift, (x, y, z, w))
+
+    def matrix(self) -> Floats:
+        """(3, 4) the rotation and the shift."""
+        return np.array([*map(self.rotate, ((1, 0, 0), (0, 1, 0), (0, 0, 1))), self.shift], float).T
+
     def seen_from_above(self) -> Pose:
         """The origin and the heading of the x axis, in the parent's x-y plane."""
         x, y, z, w = self.quaternion
         yaw = math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z))
         return Pose(self.shift[0], self.shift[1], yaw)
+
+
+class Link(NamedTuple):
+    """A transform between two named frames, at a stamp."""
+
+    parent: str
+    child: str
+    stamp: int
+    transform: Transform
+
+
+def frame_name(frame_id: str) -> str:
+    """A frame's name without the leading slash of ROS 1."""
+    return frame_id.lstrip("/")
 
 
 class _Joint(NamedTuple):
@@ -95,10 +130,10 @@ class TfBuffer:
             self._static_lookups.clear()
         joint.samples.append((stamp, transform))
 
-    def lineage(self, frame: str) -> list[str]:
-        """`frame`, its parent, and so on up to the root."""
+    def lineage(self, frame: str, static: bool = False) -> list[str]:
+        """`frame`, its parent, and so on up to the root, or as far as the links are `static`."""
         frames = [frame]
-        while joint := self._joints.get(frames[-1]):
+        while (joint := self._joints.get(frames[-1])) and (joint.static or not static):
             frames.append(joint.parent)
         return frames
 

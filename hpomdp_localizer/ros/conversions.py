@@ -16,10 +16,9 @@ from vision_msgs.msg import Classification, ObjectHypothesis
 from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.geometry import Pose
-from hpomdp_localizer.io.messages import transform_of
+from hpomdp_localizer.io.messages import PLANAR, transform_of
 from hpomdp_localizer.maps.occupancy import OccupancyMap
 
-_PLANAR = np.array([[0, 1, 5], [6, 7, 11], [30, 31, 35]])  # x, y and yaw in a flat 6 x 6 covariance
 _CELL_FIELDS = [
     PointField(name=name, offset=4 * position, datatype=PointField.FLOAT32, count=1)
     for position, name in enumerate(("x", "y", "z", "probability"))
@@ -46,7 +45,7 @@ def set_pose(message: geometry.Pose, pose: Pose) -> None:
 def set_estimate(message: geometry.PoseWithCovariance, pose: Pose, covariance: Floats) -> None:
     """Write `pose`, with its (3, 3) covariance of x, y and yaw, into `message`."""
     set_pose(message.pose, pose)
-    message.covariance[_PLANAR] = covariance
+    message.covariance[PLANAR] = covariance
 
 
 def set_transform(message: geometry.Transform, pose: Pose) -> None:
@@ -77,7 +76,7 @@ def planar_pose(position: geometry.Point | geometry.Vector3, rotation: geometry.
 
 def planar_covariance(message: geometry.PoseWithCovariance) -> Floats | None:
     """(3, 3) of x, y and yaw, or None if the sender gave none that makes sense."""
-    covariance = message.covariance[_PLANAR]
+    covariance = message.covariance[PLANAR]
     usable = np.isfinite(covariance).all() and np.linalg.eigvalsh(covariance).min() > 0
     return covariance if usable else None
 

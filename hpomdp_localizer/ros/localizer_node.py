@@ -25,7 +25,7 @@ from hpomdp_localizer.ros.localizer.inputs import Inputs
 from hpomdp_localizer.ros.localizer.models import MapService, Models
 from hpomdp_localizer.ros.localizer.parameters import PARAMETERS
 from hpomdp_localizer.ros.localizer.part import Context, Part
-from hpomdp_localizer.ros.localizer.poses import BestGuess, TrustedPose
+from hpomdp_localizer.ros.localizer.poses import BestGuess, ScanOdometry, TrustedPose
 from hpomdp_localizer.ros.localizer.searching import Searching
 from hpomdp_localizer.ros.localizer.status import Status
 from hpomdp_localizer.ros.parameters import Settings
@@ -141,6 +141,8 @@ def _active_parts(context: Context, models: Models, commands: Commands) -> Itera
     """In the order in which they hear of an estimate: first, what a robot drives on."""
     inputs = Inputs(context)
     yield inputs
+    if not context.settings["use_odometry"]:
+        yield ScanOdometry(context, inputs)
     if context.settings["companion"]:
         yield Companion(context, inputs, commands)
     else:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 from support import bags
 
 from hpomdp_localizer.geometry import Pose
@@ -110,6 +111,81 @@ def test_the_pose_is_that_of_the_base_frame_asked_for():
     assert (robot.path.odom_frame, robot.path.base_frame) == ("odom", "base_link")
 
 
+def tilted(stamp, parent, child, pose, roll):
+    message = bags.tf(stamp, parent, child, pose)
+    turn = Rotation.from_euler("xz", [roll, pose.yaw]).as_quat()
+    message.transforms[0].transform.rotation = bags.message("geometry_msgs/Quaternion", *turn)
+    return message
+
+
+@pytest.mark.parametrize("topic", ["/tf", "odom"])
+def test_static_links_may_lie_on_either_side_of_the_moving_one(topic):
+    """As under a lidar odometry, whose own frames are upside down here."""
+    robot = Robot(Pose(0.1))
+    robot.send("/tf_static", tilted(0, "odom", "camera_init", Pose(0.3), math.pi))
+    robot.send("/tf_static", tilted(0, "body", "base_link", Pose(-0.3), math.pi))
+    body = Pose(2.0, -1.0, -math.pi / 2)
+    on_tf = bags.tf(ns(0), "camera_init", "body", body)
+    robot.send(
+        topic, on_tf if topic == "/tf" else bags.odometry(ns(0), body, "camera_init", "body")
+    )
+    robot.scan(0)
+    assert robot.frames[0].odometry == pytest.approx((2.3, 0.7, math.pi / 2))
+    assert robot.frames[0].scans[0].mount == pytest.approx((0.1, 0, 0))
+    assert (robot.path.odom_frame, robot.path.base_frame) == ("odom", "base_link")
+    assert robot.path.kinematics.body_root() is None
+
+
+def test_the_odometry_frame_may_be_a_child_of_the_base():
+    robot = Robot()
+    robot.mount("base_link", Pose(0.1), parent="chassis")
+    for time in (0, 1):
+        robot.send("/tf", bags.tf(ns(time), "base_link", "odom", Pose(1.0, time, 0.5).inverse()))
+    robot.scan(0.5)
+    assert robot.frames[0].odometry == pytest.approx((1.0, 0.5, 0.5))
+    assert robot.path.kinematics.body_root() == ("chassis", pytest.approx((-0.1, 0, 0)))
+
+
+def test_a_transform_of_our_own_is_told_from_a_rivals_with_the_same_stamp():
+    robot = Robot()
+    robot.path.rivals.sent("odom", ns(1), 2.0)
+    robot.send("/tf", bags.tf(ns(1), "map", "odom", Pose(2.0)))
+    assert robot.path.rivals.parent_of("odom", ns(1)) is None
+    robot.send("/tf", bags.tf(ns(1), "map", "odom", Pose(2.01)))
+    assert [robot.path.rivals.parent_of("odom", ns(time)) for time in (1, 9)] == ["map", None]
+    robot.mount("odom", parent="world")
+    assert robot.path.rivals.parent_of("odom", ns(99)) == "world"
+
+
+@pytest.mark.parametrize(("lag", "state"), [(0.5, "ok"), (4, "late inputs"), (1e6, "ok")])
+def test_inputs_that_all_come_late_are_named_unless_they_keep_another_clock(lag, state):
+    robot = Robot()
+    robot.send("odom", bags.odometry(ns(-lag), Pose()))
+    robot.scan(0, skew=-lag)
+    assert robot.state(0) == state
+
+
+def test_a_pose_cue_waits_for_the_scans_to_reach_its_stamp():
+    robot = Robot()
+    robot.drive(0, 0.15)
+    for stamp in (ns(0.25), ns(0.05), 0, ns(60)):
+        robot.send("~/pose_cue", bags.pose_cue(stamp, Pose(1, 2, 3), (1, 1, 1)), 0.1)
+    robot.drive(0.2, 0.35)
+    cues = [frame.pose_cue and frame.pose_cue.stamp for frame in robot.frames]
+    assert cues == [None, None, ns(0.05) / SECOND, None, None, None, ns(0.25) / SECOND]
+    assert robot.frames[3].pose_cue.pose == pytest.approx((1, 2, 3))
+    assert "ahead of the scans" in robot.warnings[0]
+
+
+def test_a_pose_cue_may_name_a_floor_and_lack_a_heading_but_not_be_in_another_frame():
+    robot = Robot()
+    for frame in ("/map/second", "mapping"):
+        robot.send("~/pose_cue", bags.pose_cue(0, Pose(1, 2), (0.1, 0.2, 0), frame))
+    ((_, covariance, floor, _),) = (frame.pose_cue for frame in robot.frames)
+    assert (floor, list(covariance.diagonal())) == ("second", [0.1, 0.2, math.inf])
+    assert "'mapping', not 'map'" in robot.warnings[0]
+
+
 def test_another_robots_odometry_is_left_alone():
     robot = Robot(None)
     robot.mount("b/laser", parent="b/base_link")
@@ -156,7 +232,7 @@ def test_a_sensor_that_looks_at_the_floor_is_skipped():
     robot.send("/tf_static", downward)
     robot.drive(0, 0.2)
     assert not robot.frames
-    assert robot.warnings == ["skipped a message on scan: its frame 'laser' is not level"]
+    assert robot.warnings == ["skipped a message on scan: its frame is not level"]
 
 
 def test_the_laser_range_limits_narrow_a_scan():

@@ -90,6 +90,16 @@ def test_two_lidars_give_the_poses_of_one(drive, replay):
     assert_follows(rows[1::2], truth)
 
 
+def test_a_lidar_of_16_rings_is_found_by_type_and_does_as_well_as_a_planar_one(drive, replay):
+    (frames, truth), (exact, _) = drive(), drive(Lidar(noise=0.0))
+    random = np.random.default_rng(0)
+    clouds = (bags.rings(frame.scans[0], noise=0.02, random=random) for frame in exact)
+    rows = replay(list(bags.as_clouds(bags.recording(frames), clouds)))
+    assert_follows(rows, truth)
+    planar = misses(replay(bags.recording(frames)), truth)[LATE:].mean()
+    assert misses(rows, truth)[LATE:].mean() < planar + 0.01
+
+
 def test_a_ring_of_range_sensors_is_found_by_type_and_keeps_track(drive, replay, localizer):
     ring = [Lidar(1, mount=Pose(yaw=n * math.tau / 16).compose(Pose(0.1))) for n in range(16)]
     frames, truth = drive(*ring)
@@ -223,6 +233,14 @@ def test_one_late_message_of_each_kind_is_skipped(drive, replay):
     late = stamped_earlier([replace(frames[0], nanoseconds=frames[LATE].nanoseconds - 1)])
     records = bags.recording(frames[:LATE]) + late + bags.recording(frames[LATE:])
     assert replay(records) == replay(bags.recording(frames))
+
+
+@pytest.mark.parametrize("variances", [(0, 0, 0), (-1, 1, 1), (math.nan, 1, 1)])
+def test_a_pose_cue_with_no_covariance_changes_nothing(variances, drive, replay, caplog):
+    clean = bags.recording(drive()[0])
+    cues = [("/pose_cue", time, bags.pose_cue(time, Pose(9, 5), variances)) for _, time, _ in clean]
+    assert replay(sorted(clean + cues[::20], key=lambda record: record[1])) == replay(clean)
+    assert len(caplog.records) == 1
 
 
 def test_a_cue_of_an_unknown_place_is_skipped(drive, replay, caplog):

@@ -11,8 +11,8 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.robot.estimate import Hypothesis
-from hpomdp_localizer.ros import markers
 from hpomdp_localizer.ros.conversions import planar_pose
+from hpomdp_localizer.ros.localizer import displays
 from hpomdp_localizer.ros.localizer.displays import PERIOD
 from hpomdp_localizer.ros.qos import LATCHED
 from hpomdp_localizer.views.scenery import Scenery
@@ -59,7 +59,7 @@ def test_the_ellipse_lies_along_the_uncertainty_on_the_floor_of_its_hypothesis()
     covariance = 4 * np.outer(along, along) + 0.01 * np.eye(3)
     guess = Hypothesis(Pose(1, 2, -1), covariance, "first/hall/3", 0.5)
     upstairs = scenery({"first/hall": np.array([0, 0, 4.0])})
-    message = markers.belief_markers(HEAD, upstairs, {}, [guess], False)
+    message = displays.belief_markers(HEAD, upstairs, {}, [guess], False)
 
     (ellipse,), (arrow,) = group(message, "covariances"), group(message, "hypotheses")
     assert (ellipse.scale.x, ellipse.scale.y) == pytest.approx((8, 0.4), abs=0.02)
@@ -71,15 +71,15 @@ def test_the_ellipse_lies_along_the_uncertainty_on_the_floor_of_its_hypothesis()
 def test_only_the_likeliest_places_are_labelled_and_old_labels_go():
     places = {f"ground/room_{number}": 0.01 for number in range(100)}
     labels = dict.fromkeys(places, np.zeros(3))
-    message = markers.belief_markers(HEAD, scenery(labels), {"ground": 1.0} | places, [], False)
+    message = displays.belief_markers(HEAD, scenery(labels), {"ground": 1.0} | places, [], False)
 
     texts = [marker.text for marker in group(message, "places")]
-    assert texts == [f"room_{number} 1%" for number in range(markers.MAX_LABELS)]
+    assert texts == [f"room_{number} 1%" for number in range(displays.MAX_LABELS)]
     assert message.markers[0].action == Marker.DELETEALL
     assert len({marker.id for marker in message.markers}) == len(message.markers)
 
 
 def test_a_hypothesis_with_no_heading_gets_no_arrow():
     guess = Hypothesis(Pose(), np.diag([1, 1, math.pi**2 / 3]), "hall", 1.0)
-    message = markers.belief_markers(HEAD, scenery({}), {}, [guess], True)
+    message = displays.belief_markers(HEAD, scenery({}), {}, [guess], True)
     assert [marker.ns for marker in message.markers[1:]] == ["covariances"]

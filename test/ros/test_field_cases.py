@@ -1,19 +1,22 @@
 """What real drivers send, published to the live node."""
 
 import math
+import time
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from geometry_msgs.msg import Quaternion
-from nav_msgs.msg import OccupancyGrid
-from std_msgs.msg import Float32
+from nav_msgs.msg import OccupancyGrid, Odometry
+from std_msgs.msg import Bool, Float32
+from support import bags
 from support.live import OFFICE, assert_near, correction_of, map_of
 from support.ros import wait_until
+from tf2_msgs.msg import TFMessage
 
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.maps.nav2 import read_map, write_map
-from hpomdp_localizer.ros.conversions import header, map_message
+from hpomdp_localizer.ros.conversions import cells_message, header, map_message, transform_message
 from hpomdp_localizer.ros.qos import LATCHED
 from hpomdp_localizer.sim.plan import Box, enclosure
 from hpomdp_localizer.sim.simulator import Lidar
@@ -141,6 +144,65 @@ def test_diagnostics_tell_no_scans_a_late_mount_and_skewed_clocks_apart(live, ro
         driver.publish(driver.scan_message(now._replace(time=now.time + 60)), "scan")
 
     assert "ahead of" in live.diagnosis("skewed clocks", meanwhile=stand_skewed).message
+
+
+def test_a_3d_lidar_is_heard_on_the_scan_topic(live, robot):
+    live.start(cloud_min_height=-0.3)  # the lidar is level with the base frame, 0.5 m up
+
+    def cloud(snapshot):
+        points = np.pad(bags.rings(snapshot.scan).reshape(-1, 3), ((0, 0), (0, 1)))
+        return cells_message(driver.header(snapshot.time, "laser"), points)
+
+    driver = robot().mount()
+    driver.scan_message = cloud
+    driver.connect().wander_until_found().assert_tracking()
+
+
+def test_a_robot_with_no_odometry_gets_that_from_the_node_too(live, robot):
+    live.start(use_odometry=False)
+    driver, sent = robot().mount(), live.listen(Odometry, "odom")
+    driver.send_odometry = lambda _: None
+    driver.connect().drive(driver.simulator.go_to(24.0, 7.5)).stand(2).assert_tracking()
+    moved = [each for each in driver.transforms if each.header.frame_id == "odom"][-1]
+    assert moved.child_frame_id == "base_link"
+    pose = correction_of(driver.corrections[-1]).compose(correction_of(moved))
+    assert_near(pose, driver.simulator.pose)
+    assert max(message.twist.twist.linear.x for message in sent) == pytest.approx(0.5, abs=0.1)
+    live.diagnosis("localized", meanwhile=driver.idler())
+
+
+def test_odometry_below_the_base_gets_a_tree_with_one_root(live, robot):
+    live.start()
+    driver = robot().mount()
+
+    def send_upside_down(snapshot):
+        head = driver.header(snapshot.time, "base_link")
+        stamped = transform_message(head, "odom", snapshot.odometry.inverse())
+        driver.publish(TFMessage(transforms=[stamped]), "tf")
+
+    driver.send_odometry = send_upside_down
+    driver.connect().drive(driver.simulator.go_to(24.0, 7.5)).stand(2).assert_tracking()
+    assert {each.child_frame_id for each in driver.corrections} == {"base_link"}
+    assert_near(correction_of(driver.corrections[-1]), driver.simulator.pose)
+
+
+def test_a_rival_transform_and_late_inputs_are_named(live, found):
+    lost, idle = live.listen(Bool, "~/lost"), found.idler()
+
+    def stand_beside_amcl():
+        rival = transform_message(found.header(0, "map"), "odom", Pose(1.0))
+        found.publish(TFMessage(transforms=[rival]), "tf")
+        idle()
+
+    assert "'map' to 'odom'" in live.diagnosis("rival transform", stand_beside_amcl).message
+
+    def stand_late():
+        found.epoch = time.time() - 4 - found.simulator.time - found.simulator.period
+        idle()
+
+    assert "scans arrive 4." in live.diagnosis("late inputs", stand_late).message
+    wait_until(lambda: lost[-1].data, "the lock", meanwhile=stand_late)
+    assert found.localized
 
 
 def test_a_map_whose_origin_is_turned_gives_poses_in_its_frame(live, robot, tmp_path):

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pytest
 import yaml
 from geometry_msgs.msg import PoseWithCovarianceStamped, Twist, TwistStamped
@@ -13,7 +14,7 @@ from support.ros import wait_until
 from hpomdp_localizer.files.shipped import shipped
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.maps.nav2 import write_map
-from hpomdp_localizer.ros.conversions import occupancy_map
+from hpomdp_localizer.ros.conversions import occupancy_map, pose_message
 from hpomdp_localizer.ros.qos import LATCHED
 from hpomdp_localizer.sim.example import example_tower
 from hpomdp_localizer.sim.plan import Box, enclosure
@@ -51,7 +52,15 @@ def test_twin_corridors_stay_even_and_give_no_transform(live, robot, twins):
     assert shares[:2] == pytest.approx([0.5, 0.5], abs=0.15)
     assert min(abs(driver.pose.y - y) for y in (1, 5)) < 0.2
     assert not (driver.localized or driver.corrections or trusted)
-    live.diagnosis("searching", meanwhile=driver.idler())
+    assert "ambiguous: " in live.diagnosis("searching", meanwhile=driver.idler()).message
+
+    cue = pose_message(
+        driver.header(driver.simulator.time, "map"), Pose(3.5, 1.0), np.diag([0.1, 0.1, 0])
+    )
+    live.publisher(PoseWithCovarianceStamped, "~/pose_cue").publish(cue)
+    driver.drive(driver.simulator.go_to(4.5, 1.0))
+    assert max(share for path, share in live.places()().items() if "/" in path) > 0.9
+    assert_near(driver.pose, driver.simulator.pose)
 
 
 def test_while_lost_it_holds_the_transform_and_locks_the_twist_mux(live, found):

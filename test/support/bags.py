@@ -82,6 +82,69 @@ def sonar(stamp, scan, frame):
     return message("sensor_msgs/Range", *fields)
 
 
+def point_layout(step, **fields):
+    """A point of `step` bytes, with each field's type and offset."""
+    formats, offsets = zip(*fields.values(), strict=True)
+    return np.dtype(
+        {"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": step}
+    )
+
+
+_XYZ = {"x": ("f4", 0), "y": ("f4", 4), "z": ("f4", 8)}
+VELODYNE = point_layout(22, **_XYZ, intensity=("f4", 12), ring=("u2", 16), time=("f4", 18))
+OUSTER = point_layout(48, **_XYZ, intensity=("f4", 16), t=("u4", 20), ring=("u2", 26))
+LIVOX = point_layout(26, **_XYZ, intensity=("f4", 12), line=("u1", 17), timestamp=("f8", 18))
+REALSENSE = point_layout(20, **_XYZ, rgb=("f4", 16))
+
+
+def point_cloud(stamp, points, layout=VELODYNE, frame="laser", padding=0, **others):
+    """From (n, 3) or (height, width, 3) points. `padding` is the spare bytes after each row."""
+    points = points[None] if points.ndim == 2 else points
+    cloud = np.zeros(points.shape[:2], layout)
+    for name, values in {
+        **dict(zip("xyz", np.moveaxis(points, -1, 0), strict=True)),
+        **others,
+    }.items():
+        cloud[name] = values
+    codes = ["", "i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8"]
+    fields = [
+        message("sensor_msgs/PointField", name, offset, codes.index(kind.str[1:]), 1)
+        for name, (kind, offset) in layout.fields.items()
+    ]
+    rows = np.pad(cloud.view(np.uint8), ((0, 0), (0, padding)))
+    shape = *cloud.shape, fields, layout["x"].str[0] == ">", layout.itemsize, rows.shape[1]
+    return message("sensor_msgs/PointCloud2", header(stamp, frame), *shape, rows.ravel(), False)
+
+
+def rings(scan, count=16, degrees=15, height=0.5, ceiling=2.6, noise=0.0, random=None):
+    """(count, beams, 3) what a 3-D lidar sees of upright walls at a scan's ranges. NaN: nothing."""
+    slopes = np.tan(np.radians(np.linspace(-degrees, degrees, count)))[:, None]
+    flat = np.where(slopes < 0, -height, ceiling - height) / slopes
+    ranges = np.minimum(scan.ranges, flat)
+    ranges = np.where(ranges < scan.range_max, ranges, np.nan)
+    ranges += random.normal(0, noise, ranges.shape) if noise else 0
+    angles = scan.angle_min + scan.angle_increment * np.arange(ranges.shape[1])
+    return np.stack([ranges * np.cos(angles), ranges * np.sin(angles), ranges * slopes], axis=-1)
+
+
+def as_clouds(records, clouds, height=0.5):
+    """A recording with the points of `clouds` in place of its scans, from a lidar at `height`."""
+    clouds = iter(clouds)
+    for topic, received, body in records:
+        if topic == "/tf_static":
+            body.transforms[0].transform.translation.z = height
+        if topic == "/scan":
+            topic, body = "/points", point_cloud(received, next(clouds))
+        yield topic, received, body
+
+
+def pose_cue(stamp, pose, variances, frame="map"):
+    """`variances` are of x, y and yaw."""
+    covariance = np.diag([*variances[:2], 0, 0, 0, variances[2]]).astype(float).ravel()
+    where = message("geometry_msgs/PoseWithCovariance", odometry(0, pose).pose.pose, covariance)
+    return message("geometry_msgs/PoseWithCovarianceStamped", header(stamp, frame), where)
+
+
 def string(text):
     return message("std_msgs/String", text)
 

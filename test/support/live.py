@@ -186,10 +186,13 @@ class Drivers:
         return bool(self.verdicts) and self.verdicts[-1].data
 
     @property
+    def transforms(self):
+        return [each for message in list(self._transforms) for each in message.transforms]
+
+    @property
     def corrections(self):
         """The transforms that were sent from the map frame."""
-        every = [each for message in list(self._transforms) for each in message.transforms]
-        return [each for each in every if each.header.frame_id == "map"]
+        return [each for each in self.transforms if each.header.frame_id == "map"]
 
     def publish(self, message, topic, profile=qos.MOTION):
         if topic not in self._publishers:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 
+from hpomdp_localizer.io.health import ADVICE, FAULTS, Health
+from hpomdp_localizer.io.messages import OWN_CLOUDS, type_names
 from hpomdp_localizer.ros.conversions import header
 from hpomdp_localizer.ros.localizer.inputs import Inputs
 from hpomdp_localizer.ros.localizer.models import Models
@@ -11,6 +13,7 @@ from hpomdp_localizer.ros.localizer.part import Context, Part
 from hpomdp_localizer.ros.qos import RELIABLE
 
 PERIOD = 1.0  # seconds
+LEAST_TIED = 0.005  # the probability from which a floor is named among those that are tied
 PATIENCE = 5  # periods for which trouble with the inputs must last before it is logged too
 
 
@@ -43,16 +46,65 @@ class Diagnostics(Part):
             return DiagnosticStatus.WARN, f"no map: {self._models.progress}"
         health = self._inputs.path.health(self.now())
         if health.state != "ok":
-            return DiagnosticStatus.ERROR, f"{health.state}: {health.detail}"
-        if self.state.localized:
+            return DiagnosticStatus.ERROR, f"{health.state}: {health.detail}{self._offers(health)}"
+        if rival := self._rival():
+            return DiagnosticStatus.ERROR, f"rival transform: {rival}"
+        status = self.state.status
+        if status == "tracking":
             return DiagnosticStatus.OK, "localized"
-        if self.state.correction is None:
-            return DiagnosticStatus.WARN, "searching: no trusted pose yet"
-        return DiagnosticStatus.WARN, "lost: holding the last trusted pose"
+        if self.state.localized:
+            return DiagnosticStatus.WARN, f"localized, but {status}: {ADVICE[status]}"
+        level = DiagnosticStatus.ERROR if status in FAULTS else DiagnosticStatus.WARN
+        state = "searching: no trusted pose yet"
+        if self.state.correction is not None:
+            state = "lost: holding the last trusted pose"
+        return level, f"{state}; {status}{self._tied_floors()}: {ADVICE[status]}"
+
+    def _offers(self, health: Health) -> str:
+        """The topics that could stand in for one that is silent."""
+        if health.state != "no scans":
+            return ""
+        wiring = self._inputs.path.wiring
+        known = {self.node.resolve_topic_name(topic) for topic in wiring.scan_topics}
+        topics = [
+            topic
+            for topic, names in self.node.get_topic_names_and_types()
+            if set(names) & set(type_names("scan"))
+            and not (topic in known or topic.endswith(OWN_CLOUDS))
+            and self.node.count_publishers(topic)
+        ]
+        return f"; scan_topic could be {' or '.join(topics)}" if topics else ""
+
+    def _rival(self) -> str | None:
+        """Of a transform that this node sends."""
+        path = self._inputs.path
+        if not self.settings["tf_broadcast"] or not self.state.floors:
+            return None
+        root = path.kinematics.body_root()
+        children = [] if self.settings["companion"] else [path.odom_frame]
+        if root and path.wiring.motion == "scans":
+            children.append(root[0])
+        elif root and children:
+            children = [root[0]]
+        for child in children:
+            if parent := path.rivals.parent_of(child, self.now()):
+                return (
+                    f"another node also sends {parent!r} to {child!r}; "
+                    "stop it, or set tf_broadcast to false"
+                )
+        return None
+
+    def _tied_floors(self) -> str:
+        if self.state.status != "ambiguous_floor" or self.state.localizer is None:
+            return ""
+        belief = self.state.localizer.place_belief()
+        tied = [name for name in self.state.floors if belief.get(name, 0.0) > LEAST_TIED]
+        return f" ({', '.join(tied)})"
 
     def _values(self) -> dict[str, str]:
         path = self._inputs.path
         values = {
+            "status": self.state.status,
             "model": self._models.source,
             "odometry frame": path.odom_frame,
             "base frame": path.base_frame,

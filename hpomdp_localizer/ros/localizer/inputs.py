@@ -3,27 +3,28 @@
 from __future__ import annotations
 
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from typing import Any
 
+from rclpy.validate_topic_name import validate_topic_name
+
 from hpomdp_localizer.io.feeding import feed
 from hpomdp_localizer.io.message_path import MessagePath
+from hpomdp_localizer.io.messages import rows_for, type_names
 from hpomdp_localizer.io.wiring import Input, Wiring
+from hpomdp_localizer.robot.frame import Frame
 from hpomdp_localizer.ros import qos
 from hpomdp_localizer.ros.localizer.part import Context, Part
 from hpomdp_localizer.ros.parameters import Settings
 
 REVIEW_PERIOD = 0.25  # seconds between looks at which topics to subscribe to
 _QOS = {
-    "action": qos.RELIABLE,
-    "symbol": qos.RELIABLE,
-    "cue": qos.RELIABLE,
-    "tf_static": qos.STATIC_TRANSFORMS,
-    "tf": qos.MOTION,
-    "odometry": qos.MOTION,
-    "cmd_vel": qos.MOTION,
-    "range": qos.MOTION,
+    "sensor": qos.SENSOR,
+    "stream": qos.MOTION,
+    "reliable": qos.RELIABLE,
+    "latched": qos.STATIC_TRANSFORMS,
 }
 
 
@@ -35,7 +36,8 @@ class Inputs(Part):
         self.path = MessagePath(_wiring(self.settings), warn=self.log.warning)
         self._context = context
         self._sources: list[Input] = []
-        self._subscribed: dict[Input, ExitStack] = {}
+        self._subscribed: dict[Input, tuple[str, ExitStack]] = {}  # each with its type
+        self._heard: set[Input] = set()  # since the last review
         self.scope.callback(self._unsubscribe_all)
         self.every(REVIEW_PERIOD, self._review)
 
@@ -50,53 +52,72 @@ class Inputs(Part):
     def _review(self) -> None:
         for source in self._sources:
             # Hearing the same odometry twice would take a quarter of the node's time.
-            if source.role == "odometry" and self.path.has_tf_odometry(self.now()):
+            if source.role == "odometry" and self.path.kinematics.is_on_tf(self.now()):
                 self._unsubscribe(source)
-            elif source not in self._subscribed and (kind := self._type_of(source)):
-                self._subscribe(source, kind)
+            elif source not in self._heard and (name := self._type_for(source)):
+                if source in self._subscribed:  # DDS frees the topic's type by the next review
+                    self._unsubscribe(source)
+                else:
+                    self._subscribe(source, name)
+        self._heard.clear()
 
-    def _subscribe(self, source: Input, kind: type) -> None:
+    def _type_for(self, source: Input) -> str | None:
+        """The type to subscribe with, if that is not done: the publishers', or the usual one."""
+        names = type_names(source.role)
+        present = self._subscribed[source][0] if source in self._subscribed else None
+        sent = []
+        if len(names) != 1:
+            validate_topic_name(source.topic)  # says what is wrong with it, as resolving does not
+            topic = self.node.resolve_topic_name(source.topic)
+            ends = self.node.get_publishers_info_by_topic(topic)
+            sent = [end.topic_type for end in ends if end.topic_type in names or not names]
+        if present:
+            return sent[0] if sent and present not in sent else None
+        return next(iter([*sent, *names]), None)
+
+    def _subscribe(self, source: Input, name: str) -> None:
         """In a part of its own, which can be closed without the others."""
-        scope = self._subscribed[source] = ExitStack()
-        listener = Part(self._context._replace(scope=scope))
-        profile = _QOS.get(source.role, qos.SENSOR)
+        package, _, short_name = name.split("/")
+        try:
+            kind = getattr(import_module(f"{package}.msg"), short_name)
+        except (AttributeError, ImportError):
+            self.path.skip(f"the topic {source.topic}: its type {name} is not installed")
+            return
+        listener = Part(self._context._replace(scope=ExitStack()))
+        profile = _QOS[rows_for(source.role)[0].delivery]
         listener.subscribe(kind, source.topic, profile, partial(self._receive, source))
+        self._subscribed[source] = name, listener.scope
 
     def _unsubscribe(self, source: Input) -> None:
         if source in self._subscribed:
-            self._subscribed.pop(source).close()
+            self._subscribed.pop(source)[1].close()
 
     def _unsubscribe_all(self) -> None:
         for source in list(self._subscribed):
             self._unsubscribe(source)
 
-    def _type_of(self, source: Input) -> type | None:
-        """A topic that may have several types has none until a publisher shows which."""
-        names = source.types
-        if len(names) != 1:
-            ends = self.node.get_publishers_info_by_topic(
-                self.node.resolve_topic_name(source.topic)
-            )
-            names = tuple(end.topic_type for end in ends if end.topic_type in names or not names)
-        if not names:
-            return None
-        package, _, name = names[0].split("/")
-        try:
-            return getattr(import_module(f"{package}.msg"), name)
-        except (AttributeError, ImportError):
-            self.path.skip(f"the topic {source.topic}: its type {names[0]} is not installed")
-            return None
-
     def _receive(self, source: Input, message: Any) -> None:
-        assert self.state.localizer
+        self._heard.add(source)
         for frame in self.path.receive(source, message, self.now()):
-            if estimate := feed(self.state.localizer, frame, self.path.skip):
-                self.state.record(frame, estimate)
-                for part in self.parts:
-                    part.on_estimate(frame, estimate)
-            else:
-                for part in self.parts:
-                    part.on_belief()
+            self._take(frame)
+        if source.role == "tf":
+            for part in self.parts:
+                part.on_transforms()
+
+    def _take(self, frame: Frame) -> None:
+        assert self.state.localizer
+        estimate = feed(self.state.localizer, frame, self.path.skip)
+        if frame.floor is not None:
+            self.state.note_floor()
+        if estimate is None:
+            for part in self.parts:
+                part.on_belief()
+            return
+        if self.path.wiring.motion == "scans":
+            frame = replace(frame, odometry=self.state.scan_odometry)
+        self.state.record(frame, estimate)
+        for part in self.parts:
+            part.on_estimate(frame, estimate)
 
 
 def _wiring(settings: Settings) -> Wiring:
@@ -104,8 +125,13 @@ def _wiring(settings: Settings) -> Wiring:
         scan_topics=tuple(filter(None, [settings["scan_topic"], *settings["extra_scan_topics"]])),
         range_topics=tuple(settings["range_topics"]),
         odom_topic=settings["odom_topic"],
+        motion="odometry" if settings["use_odometry"] else "scans",
+        pose_cue_topic=settings["pose_cue_topic"],
+        map_frame=settings["global_frame_id"],
         odom_frame=settings["odom_frame_id"],
         base_frame=settings["base_frame_id"],
         laser_min_range=settings["laser_min_range"],
         laser_max_range=settings["laser_max_range"],
+        cloud_min_height=settings["cloud_min_height"],
+        cloud_max_height=settings["cloud_max_height"],
     )

@@ -19,6 +19,7 @@ from std_srvs.srv import Trigger
 
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.grid.model import GridModel
+from hpomdp_localizer.io.range_data import warm_up_clouds
 from hpomdp_localizer.maps.loading import building_from_map
 from hpomdp_localizer.maps.occupancy import OccupancyMap
 from hpomdp_localizer.maps.turned import is_turned, without_yaw
@@ -54,6 +55,7 @@ class Models(Part):
         self._last_map: OccupancyGrid | None = None
         self._topic = self.node.resolve_topic_name(self.settings["map_topic"])
         self._follows_topic = not self.settings["map"]
+        self._max_deviation: float = self.settings["max_deviation"]
         self._listening = self._ignores_yaw = False
         self.source = ""  # of the model in use
         self.progress = ""  # of getting a model: what to report while there is none
@@ -95,7 +97,7 @@ class Models(Part):
             # Of the maps that came during a load, only the newest matters.
             self._orders[1:] = [order for order in self._orders[1:] if order.source != self._topic]
             self.progress = f"compiling the map from {self._topic}"
-            self._enqueue(_Order(self._topic, partial(_from_map, without_yaw(occupancy))))
+            self._enqueue(_Order(self._topic, partial(self._from_map, without_yaw(occupancy))))
 
     def _is_news(self, message: OccupancyGrid) -> bool:
         """The same map, served anew, is not."""
@@ -148,19 +150,22 @@ class Models(Part):
         settle_memory()
 
     def _from_file(self, path: str) -> AnyLocalizer:
-        localizer = open_localizer(Path(path).expanduser())
-        if isinstance(localizer, Localizer):
-            model = localizer.model
-            if self._ignores_yaw:
-                localizer = Localizer(model.replace(building=model.building.without_yaw()))
-            for floor in localizer.model.building.floors:
-                with suppress(HpomdpError):  # too large when square, which matters once it is sent
-                    _ = floor.square_map  # too slow to make between two heartbeats
-        return warmed_up(localizer)
+        localizer = open_localizer(Path(path).expanduser(), self._max_deviation)
+        if self._ignores_yaw and localizer.building.floors:
+            model = localizer.model.replace(building=localizer.building.without_yaw())
+            localizer = Localizer(model, self._max_deviation)
+        for floor in localizer.building.floors:
+            with suppress(HpomdpError):  # too large when square, which matters once it is sent
+                _ = floor.square_map  # too slow to make between two heartbeats
+        return _warmed_up(localizer)
+
+    def _from_map(self, occupancy: OccupancyMap) -> AnyLocalizer:
+        return _warmed_up(Localizer(GridModel(building_from_map(occupancy)), self._max_deviation))
 
 
-def _from_map(occupancy: OccupancyMap) -> AnyLocalizer:
-    return warmed_up(Localizer(GridModel(building_from_map(occupancy))))
+def _warmed_up(localizer: AnyLocalizer) -> AnyLocalizer:
+    warm_up_clouds()
+    return warmed_up(localizer)
 
 
 def _in_background(load: Callable[[], AnyLocalizer]) -> Future[AnyLocalizer]:
@@ -203,8 +208,7 @@ class MapService(Part):
             return
         self.node.set_parameters([rclpy.Parameter("map", value=path)])
         response = self._response(result=self._response.RESULT_SUCCESS)
-        if floors := self.state.floors:
-            floor = floors.get(self.state.floor or "") or next(iter(floors.values()))
+        if floor := self.state.shown_floor:
             response.map = map_message(self.map_header(self.now()), floor.square_map)
         answer(response)
 

@@ -51,6 +51,9 @@ class Part:
     def on_estimate(self, frame: Frame, estimate: Estimate) -> None:
         """The localiser has made `estimate` from `frame`, and the robot state follows it."""
 
+    def on_transforms(self) -> None:
+        """A message on /tf has been taken in."""
+
     def on_belief(self) -> None:
         """The belief has changed with no new estimate, as after a cue or a reset."""
 

@@ -26,6 +26,7 @@ class Status(Part):
         super().__init__(context)
         self._inputs = inputs
         self._place = _OnChange(self, String, "~/place")
+        self._status = _OnChange(self, String, "~/status")
         self._floor = _OnChange(self, String, "~/floor")
         self._localized = _OnChange(self, Bool, "~/localized")
         self._floor_map = self.publisher(OccupancyGrid, "~/floor_map", LATCHED)
@@ -48,13 +49,15 @@ class Status(Part):
         if estimate.localized and not was_localized:
             self.log.info(f"found in {estimate.place}")
         elif was_localized and not estimate.localized:
-            self.log.warning("lost: holding the last trusted pose")
+            self.log.warning(f"lost ({estimate.status}): holding the last trusted pose")
 
     def _sign_off(self) -> None:
         self._localized.set(False)
+        self._status.set("searching")
         self._lost.publish(Bool(data=True))
 
     def _update(self) -> None:
+        self._status.set(self.state.status)
         if self.state.floor:
             self._floor.set(self.state.floor)
         if self._localized.set(self.state.localized):
@@ -66,7 +69,7 @@ class Status(Part):
 
     def _send_map(self) -> None:
         """Only once someone asks, because DDS then keeps a copy of every pixel."""
-        floor = self.state.floors.get(self.state.floor or "")
+        floor = self.state.shown_floor
         if floor and floor is not self._shown and self._floor_map.get_subscription_count():
             self._shown = floor
             self._floor_map.publish(map_message(self.map_header(self.now()), floor.square_map))

@@ -65,6 +65,8 @@ def scan_message(nanoseconds: int, frame: str, scan: Scan) -> LaserScan:
         angle_min=float(scan.angle_min),
         angle_max=float(scan.angle_min + scan.angle_increment * (len(ranges) - 1)),
         angle_increment=float(scan.angle_increment),
+        time_increment=float(scan.time_increment),
+        scan_time=float(scan.scan_time),
         range_min=float(scan.range_min),
         range_max=float(scan.range_max),
         ranges=array("f", ranges.tobytes()),
