@@ -11,6 +11,7 @@ from hpomdp_localizer.grid.operator import CARRIED_OFF
 CARRIED_SHARE = 0.4
 LEAST_USUAL, FIRST_USUAL, MOST_USUAL = 0.02, 0.1, 0.3
 RATE = 0.05  # the weight of each scan in what is usual
+LASTING = 0.1  # the odds that a robot which was being carried at one scan still is at the next
 INDEPENDENCE = 0.7  # what a point counts for
 _NATS = (-10.0, 30.0)  # the least and the most that a scan can say
 
@@ -30,7 +31,8 @@ class Continuity:
         odds = self._prior * math.exp(min(max(INDEPENDENCE * nats, _NATS[0]), _NATS[1]))
         if agreeing + conflicting > 0:
             share = min(conflict_share(agreeing, conflicting), MOST_USUAL)
-            self._usual, self._prior = max(usual + RATE * (share - usual), LEAST_USUAL), CARRIED_OFF
+            self._usual = max(usual + RATE * (share - usual), LEAST_USUAL)
+            self._prior = CARRIED_OFF + LASTING * odds / (1 + odds)
         return odds
 
 

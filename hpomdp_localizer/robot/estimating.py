@@ -23,6 +23,7 @@ from hpomdp_localizer.robot.candidate import Candidate
 from hpomdp_localizer.robot.estimate import Estimate, Status
 from hpomdp_localizer.robot.global_localization import GlobalSearch
 from hpomdp_localizer.robot.integrity import ASTRAY, LOOK_ALIKE, RATES, STILL_SURE, SURE
+from hpomdp_localizer.robot.novelty import whole_view
 from hpomdp_localizer.robot.pose_cue import Fix
 from hpomdp_localizer.robot.tracking import MAP_ERROR, Track
 from hpomdp_localizer.robot.update_policy import Tick
@@ -106,6 +107,8 @@ class Estimator:
         if tick.fix is not None:
             self._take_fix(tick.fix)
         step = self._allow_for_lifts(tick.step, tick)
+        if self._hinted:  # a hint has seen nothing yet
+            step = step._replace(view=whole_view(tick.rays))
         if self._held and step.cue is not None:
             step = self._take_cue(step)
         if self._held and self._is_lost(self._held[0], step):

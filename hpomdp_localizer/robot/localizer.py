@@ -242,8 +242,8 @@ class Localizer:
         ranges = np.full(360, 2.0, np.float32)
         scan = Scan(ranges, -math.pi, math.tau / 360, 0.1, 10.0, time_increment=1e-4, scan_time=0.1)
         self.reset()
-        for x in (0.0, 0.5):
-            estimate = self.update((x, 0.0, x), replace(scan, ranges=ranges + x))
+        for x, yaw in (0.0, 0.0), (0.01, 0.4), (0.5, 0.5):  # a view that goes on, then a break
+            estimate = self.update((x, 0.0, yaw), replace(scan, ranges=ranges + x))
         self.hypotheses()
         self.reset(estimate.pose, floor=estimate.floor)
         for x in (0.0, 0.1, 0.5):

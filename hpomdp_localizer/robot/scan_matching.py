@@ -169,10 +169,10 @@ def _fill_buckets(rays: Rays) -> Ints:
 
 @kernel(fastmath=True, inline="always")
 def _nearest(rays: Rays, ray: int, x: float, y: float) -> tuple[int, float]:
-    """Walk along the scan from `ray` while that nears a point. Also gives the squared distance."""
+    """Walk along the returns from `ray` while that nears a point. Also gives the squared gap."""
     least = (rays[ray, X] - x) ** 2 + (rays[ray, Y] - y) ** 2
     for way in (1, -1):
-        while 0 <= ray + way < len(rays):
+        while 0 <= ray + way < len(rays) and rays[ray + way, RETURNED]:
             squared = (rays[ray + way, X] - x) ** 2 + (rays[ray + way, Y] - y) ** 2
             if squared >= least:
                 break

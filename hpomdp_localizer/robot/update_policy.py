@@ -22,6 +22,7 @@ from hpomdp_localizer.grid.steps import Step
 from hpomdp_localizer.grid.view import BEARING, NO_RAYS, RANGE, Rays
 from hpomdp_localizer.robot.estimate import Status
 from hpomdp_localizer.robot.frame import Frame
+from hpomdp_localizer.robot.integrity import SURE
 from hpomdp_localizer.robot.novelty import Novelty
 from hpomdp_localizer.robot.odometry import Displacement, Odometer
 from hpomdp_localizer.robot.pose_cue import CueHistory, Fix, PoseCue
@@ -138,7 +139,8 @@ class UpdatePolicy:
         rays, displacement, change, carried = odometer.update(odometry, scans, seconds)
         self._readings.update(readings)
         self._carried = max(self._carried, carried)
-        if carried > 1:
+        broke_off = carried > 1 / SURE  # if the robot was carried, all that it sees is new
+        if broke_off:
             self._forget()
         self._history.note(seconds, odometer.pose)
         waited = self._lifts and self._has_waited(change)
@@ -146,7 +148,7 @@ class UpdatePolicy:
         travelled = math.hypot(x, y)
         moved, in_place = max(travelled, abs(yaw)) >= STEP, travelled < STEP / 4
         revealed = in_place and _revealed(rays, heading, self._longest, False) >= REVEALED_SHARE
-        revealed = revealed or carried > 1
+        revealed = revealed or broke_off
         unheard = not self._heard.issuperset(self._readings)
         if not (moved or revealed or unheard or waited or self._due):
             return Tick(None, displacement, rays, odometer.fault)
