@@ -16,7 +16,7 @@ from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.grid.view import BEARING, RANGE, RETURNED, X, Y
 from hpomdp_localizer.robot.rays import rays_of
 from hpomdp_localizer.robot.scan import Scan
-from hpomdp_localizer.sim.plan import enclosure
+from hpomdp_localizer.sim.plan import Box, enclosure
 from hpomdp_localizer.sim.simulator import Lidar, Simulator
 
 NOISE, CLUTTER = 0.05, 0.15
@@ -158,3 +158,11 @@ def test_a_leafs_likelihood_is_the_integral_over_its_window(in_corridor, off):
     )
     expected = integrated(model, rays, weight, centre, heading * HEADING_STEP, pose)
     assert found == pytest.approx(expected, abs=0.5)
+
+
+def test_a_ray_that_nears_a_wall_from_its_back_does_not_hit_it():
+    model = GridModel(building_of(*enclosure(8, 2), Box(3, 0, 5, 2)))
+    x, y, _ = model.building.floors[0].map.origin.inverse()
+    rays = rays_of([Scan([metres], 0.0, 0.0, 0.05, 12) for metres in (2.2, 3.8)])
+    probe, _ = matching.compare(rays, model.lattice, model.lookup, 0, (x + 1, y + 1, 0.0))
+    assert probe[MISS, :2] == pytest.approx([0.15, 0.6], abs=0.02)

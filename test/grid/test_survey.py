@@ -17,7 +17,7 @@ from hpomdp_localizer.grid.survey import (
     survey_floor,
 )
 from hpomdp_localizer.maps.loading import building_from_map
-from hpomdp_localizer.maps.occupancy import UNKNOWN
+from hpomdp_localizer.maps.occupancy import FREE, OCCUPIED, UNKNOWN
 from hpomdp_localizer.sim.simulator import Lidar, Simulator
 
 
@@ -41,6 +41,29 @@ def test_the_distance_field_is_euclidean():
     metres = survey["distances"][BORDER:-BORDER, BORDER:-BORDER] * DISTANCE_UNIT
     expected = np.minimum(0.05 * ndimage.distance_transform_edt(~occupied), 255 * DISTANCE_UNIT)
     np.testing.assert_allclose(metres, expected, atol=1.5 * DISTANCE_UNIT)  # one bit is a flag
+
+
+def misses_across(*layers):
+    """Metres, at each pixel across the layers east of a room: (occupancy, pixels) each."""
+    line = np.concatenate([np.full(count, kind) for kind, count in ((FREE, 20), *layers)])
+    pixels = np.pad(np.tile(line, (60, 1)), ((1, 1), (1, 0)), constant_values=OCCUPIED)
+    free = pixels == FREE
+    survey = survey_floor(free, pixels == OCCUPIED, np.where(free, 0, -1).astype(np.int16), 0.05)
+    return survey["distances"][BORDER + 30, BORDER + 21 : -BORDER] * DISTANCE_UNIT
+
+
+def test_a_grey_rim_is_part_of_its_wall():
+    assert misses_across((UNKNOWN, 1), (OCCUPIED, 1), (UNKNOWN, 8))[0] < 0.01
+
+
+def test_unknown_floor_is_no_wall():
+    assert misses_across((UNKNOWN, 8), (FREE, 20), (OCCUPIED, 1))[:8].min() > 0.5
+
+
+def test_a_ray_may_end_within_a_thick_wall_but_not_deep_in_a_solid_block():
+    misses = misses_across((OCCUPIED, 40))
+    assert misses[0] < 0.01 < misses[6] < 0.07
+    assert misses[30] > 0.5
 
 
 def test_a_building_past_the_limit_is_refused(monkeypatch):

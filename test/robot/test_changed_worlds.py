@@ -9,6 +9,7 @@ from support.worlds import (
     assert_never_sure_and_wrong,
     assert_tracked,
     bare_corridor,
+    building_of,
     follow,
     office,
     parked,
@@ -22,7 +23,8 @@ from hpomdp_localizer import HpomdpError, Localizer, Pose
 from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.maps.loading import building_from_map
 from hpomdp_localizer.maps.occupancy import FREE, OCCUPIED, UNKNOWN
-from hpomdp_localizer.sim.changes import refurnished, stretched
+from hpomdp_localizer.sim.changes import Mirror, refurnished, stretched
+from hpomdp_localizer.sim.plan import Box, Plan, enclosure, wall
 from hpomdp_localizer.sim.simulator import Lidar, Simulator
 
 CORRIDOR = 4.0, 5.0, 0.0
@@ -83,6 +85,12 @@ def test_things_gone_and_things_new_leave_the_robot_localized(seed):
     assert_tracked(follow(started(simulator), to_the_laboratory(simulator)), 0.45)
 
 
+def test_mirrors_leave_the_robot_localized():
+    mirrors = Mirror((7, 4.05), (12, 4.05)), Mirror((10.5, 5.95), (17, 5.95))
+    simulator = robot(CORRIDOR, mirrors=mirrors)
+    assert_tracked(follow(started(simulator), to_the_laboratory(simulator)))
+
+
 @pytest.mark.parametrize("scale", [0.97, 1.03])
 def test_a_stretched_map_is_followed_in_its_own_lengths(scale):
     simulator = Simulator(stretched(office_map(), scale), (4 * scale, 5 * scale, 0), period=0.2)
@@ -91,6 +99,16 @@ def test_a_stretched_map_is_followed_in_its_own_lengths(scale):
     shots = [*simulator.go_to(18 * scale, 5 * scale), *simulator.go_to(21 * scale, 11 * scale)]
     on_map = (s._replace(pose=Pose(s.pose.x / scale, s.pose.y / scale, s.pose.yaw)) for s in shots)
     assert_tracked(follow(localizer, on_map), 0.45)
+
+
+def test_a_robot_drives_through_a_room_that_was_never_mapped_and_back():
+    mapped = *enclosure(8, 3), Box(0, 0, 1, 1), Box(6.5, 2.4, 8, 3)
+    annex = *wall(0, 3, 8, 3, 4.0), Box(1, 6, 2.5, 7), Box(6, 4.5, 6.6, 5.1)
+    world = Plan((*enclosure(8, 8), *mapped[4:], *annex)).draw()
+    simulator = Simulator(world, (2.0, 1.5, 0.0), period=0.2)
+    localizer = started(simulator, GridModel(building_of(*mapped)))
+    goals = (6, 1.2), (4, 6.5), (2, 4.5), (2, 1.8)
+    assert_tracked(follow(localizer, (s for goal in goals for s in simulator.go_to(*goal))), 0.15)
 
 
 def behind(shot, share, metres):

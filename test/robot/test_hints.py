@@ -5,8 +5,11 @@ import pytest
 from support.worlds import (
     assert_never_sure_and_wrong,
     assert_tracked,
+    bare_corridor,
+    building_of,
     follow,
     identical_floors,
+    metres_off,
     office,
     parked,
     robot,
@@ -15,6 +18,7 @@ from support.worlds import (
 )
 
 from hpomdp_localizer import HpomdpError, Localizer
+from hpomdp_localizer.sim.plan import Box, enclosure
 from hpomdp_localizer.sim.simulator import Lidar, Simulator
 
 RVIZ = np.diag([0.25, 0.25, 0.0685])  # the covariance of its "2D Pose Estimate"
@@ -55,6 +59,23 @@ def test_a_wrong_hint_such_as_the_default_of_nav2s_commander_is_harmless(hint, c
     assert run[-1][1].localized
 
 
+def test_a_hint_that_fits_at_first_is_overthrown_by_what_comes_into_view():
+    simulator, localizer = robot((10.0, 5.0, 0.0), lidar=Lidar(range_max=3)), Localizer(office())
+    localizer.reset((10.0, 11.0, 0.0))  # the other corridor
+    run = follow(localizer, [*simulator.go_to(24, 5), *simulator.go_to(22, 8)])
+    assert metres_off(*run[0]) > 5
+    assert_tracked(run[-5:])
+
+
+def test_a_hint_on_a_wrong_map_is_believed_for_two_metres_at_most():
+    other = building_of(*enclosure(14, 9), Box(3, 3, 5, 6), Box(8, 2, 12, 4))
+    simulator = Simulator(other, (6.5, 1.0, 0.0), period=0.2)
+    localizer = Localizer(office())
+    localizer.reset((8.0, 5.0, 0.0))  # in a corridor that is as wide
+    run = follow(localizer, [*simulator.go_to(13, 1), *simulator.go_to(13, 5)])
+    assert not any(estimate.localized for _, estimate in run[20:])
+
+
 def test_a_hint_with_no_floor_is_not_sure_between_identical_floors():
     model = identical_floors()
     simulator = Simulator(model.building, (4.0, 1.0, 2.0), floor=1)
@@ -79,7 +100,13 @@ def switched_off_and_on(simulator, model, moved_to, trust):
     before, after = started(simulator, model), Localizer(model)
     _, saved = follow(before, parked(simulator, 2))[-1]
     simulator.carry(moved_to)
-    after.reset(saved.pose, floor=saved.floor, trust=trust, view=before.view.tolist())
+    after.reset(
+        saved.pose,
+        floor=saved.floor,
+        covariance=saved.covariance,
+        trust=trust,
+        view=before.view.tolist(),
+    )
     return follow(after, parked(simulator, 5))
 
 
@@ -93,6 +120,13 @@ def test_a_robot_that_sees_what_it_saw_when_switched_off_is_sure_at_once(trust):
 def test_a_robot_that_was_moved_while_off_is_not_sure_of_its_old_place(moved_to):
     run = switched_off_and_on(robot((12.0, 5.0, 0.0)), office(), moved_to, 0.9)
     assert_never_sure_and_wrong(run)
+
+
+def test_the_saved_view_shows_a_nudge_that_the_map_cannot():
+    with_carts = building_of(*enclosure(30, 2), Box(12, 0, 12.6, 1.8), Box(17.5, 0.2, 18, 2))
+    simulator = Simulator(with_carts, (15.0, 1.0, 0.0), lidar=Lidar(range_max=6))
+    run = switched_off_and_on(simulator, bare_corridor(), (15.2, 1.0, 0.0), 0.9)
+    assert metres_off(*run[0]) < 0.08
 
 
 @pytest.mark.parametrize("view", ["wide", [[1.0, 2.0]], [[np.nan] * 7], [[1e9] * 7]])

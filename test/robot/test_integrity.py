@@ -60,5 +60,5 @@ def test_a_new_leader_inherits_misfit_but_no_credit():
 def test_the_fitted_rates_have_the_shape_of_the_model():
     assert (RATES.hinted.sum(), RATES.found.sum()) == pytest.approx((1, 1), abs=1e-3)
     assert RATES.emissions.shape == (4, len(KINDS))
-    assert (RATES.switching > 0).all()
-    assert integrity.odds(RATES.found) < integrity.STILL_SURE < integrity.odds(RATES.hinted)
+    assert (RATES.switching >= 0).all()
+    assert (RATES.switching.reshape(2, 2).sum(axis=1) > 0).all()

@@ -100,6 +100,29 @@ def test_the_lifts_word_ends_at_the_next_ride():
     assert_drives_out_on("second", simulator, localizer)
 
 
+def test_a_robot_with_no_pose_is_found_on_the_floor_that_it_is_told():
+    simulator = Simulator(mapped().building, LOBBY, floor=1, period=0.3)
+    localizer = Localizer(mapped())
+    localizer.set_floor("first")
+    run = follow(localizer, simulator.go_to(6, 1))
+    assert_tracked(run[-3:])
+    assert run[-1][1].floor == "first"
+
+
+def test_a_robot_that_restarts_in_the_cabin_drives_out_on_the_floor_that_it_was_told():
+    simulator, before = in_the_cabin()
+    ride(simulator, before, 2)
+    before.set_floor("second")
+    [(_, saved)] = follow(before, shut_in(parked(simulator, 1)))
+    after = Localizer(mapped())
+    after.reset(
+        saved.pose, floor=saved.floor, covariance=saved.covariance, trust=0.9, view=before.view
+    )
+    after.set_floor(before.given_floor)
+    follow(after, shut_in(parked(simulator, 120)))
+    assert_drives_out_on("second", simulator, after)
+
+
 def test_an_unknown_floor_is_named_and_changes_nothing():
     simulator, localizer = in_the_cabin()
     with pytest.raises(HpomdpError, match="attic"):

@@ -19,6 +19,7 @@ from support.worlds import (
 
 from hpomdp_localizer import Localizer, Pose
 from hpomdp_localizer.grid.motion import MotionModel
+from hpomdp_localizer.robot.odometry import Odometer
 from hpomdp_localizer.robot.wheels import WheelMonitor
 from hpomdp_localizer.sim.simulator import Lidar, Wheels
 
@@ -168,3 +169,26 @@ def test_legs_that_the_scans_leave_open_teach_nothing_of_the_wheels():
         mean, variances = monitor.expect(leg)
         monitor.learn(leg, mean, np.diag(variances))
     assert monitor.expect(leg)[1] == pytest.approx(before, rel=0.2)
+
+
+def test_motion_that_the_wheels_dispute_is_less_certain():
+    def variance_after(reported):
+        simulator, odometer = robot(LABORATORY), Odometer(MotionModel())
+        odometer.update(Pose(), (simulator.scan(),), 0.0)
+        odometer.commit(True)
+        displacement = odometer.update(Pose(reported), (simulator.scan(),), 0.1).displacement
+        assert displacement.pose == pytest.approx((0, 0, 0), abs=0.02)
+        return displacement.covariance[0, 0]
+
+    assert variance_after(0.0) < 0.01**2 < 0.1**2 < variance_after(0.35)
+
+
+def test_wheels_that_have_proved_noisy_coast_with_a_wider_covariance():
+    def variance_with(noise):
+        simulator = robot(LABORATORY, wheels=Wheels(noise=noise))
+        localizer = started(simulator)
+        follow(localizer, simulator.wander(12))
+        blind = (shot._replace(scan=None) for shot in simulator.wander(3))
+        return follow(localizer, blind)[-1][1].covariance[2, 2]
+
+    assert variance_with(0.08) > 3 * variance_with(0.005)

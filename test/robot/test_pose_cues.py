@@ -43,9 +43,13 @@ def in_twin(y):
 
 def blind_in_the_corridor():
     """With wheels that overstate the way, and nothing in sight to correct them."""
-    options = {"lidar": Lidar(beams=90, range_max=2), "wheels": Wheels(scale=1.04), "period": 0.4}
-    simulator = Simulator(bare_corridor().building, (5.0, 1.0, 0.0), **options)
-    return simulator, started(simulator, bare_corridor())
+    lidar, wheels = Lidar(beams=90, range_max=2), Wheels(scale=1.035, noise=0.003)
+    simulator = Simulator(
+        bare_corridor().building, (5, 1, 0), lidar=lidar, wheels=wheels, period=0.4
+    )
+    localizer = started(simulator, bare_corridor())
+    follow(localizer, [simulator.frame()])
+    return simulator, localizer
 
 
 @pytest.mark.parametrize("covariance", [TAG, UWB])
@@ -70,6 +74,14 @@ def test_one_misplaced_tag_that_a_parked_robot_keeps_seeing_counts_once():
     simulator = robot((21.0, 8.0, 0.5))
     localizer = started(simulator)
     assert_tracked(cued(localizer, parked(simulator, 60), TAG, every=1, off=(-11.0, -3.0, 0.0)))
+
+
+@pytest.mark.parametrize("covariance", [TAG, UWB])
+def test_cues_bound_the_drift_in_a_bare_corridor(covariance):
+    simulator, localizer = blind_in_the_corridor()
+    assert metres_off(*follow(localizer, simulator.go_to(24, 1))[-1]) > 0.5
+    simulator, localizer = blind_in_the_corridor()
+    assert_tracked(cued(localizer, simulator.go_to(24, 1), covariance, every=10), 0.45)
 
 
 def test_a_late_cue_is_applied_at_its_stamp():

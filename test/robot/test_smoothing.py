@@ -3,7 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 from support.worlds import (
+    assert_never_sure_and_wrong,
     assert_tracked,
     follow,
     identical_floors,
@@ -15,7 +17,7 @@ from support.worlds import (
 from hpomdp_localizer import Localizer
 from hpomdp_localizer.robot.frame import SECOND, Frame
 from hpomdp_localizer.sim.example import FIRST_FLOOR
-from hpomdp_localizer.sim.simulator import Simulator
+from hpomdp_localizer.sim.simulator import Lidar, Simulator
 
 
 def frames_of(shots):
@@ -33,6 +35,20 @@ def test_a_drive_that_was_localized_throughout_keeps_its_poses():
     assert_tracked(smoothed)
     poses = [[estimate.pose for _, estimate in run] for run in (live, smoothed)]
     np.testing.assert_allclose(*poses, atol=0.01)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_scans_before_the_robot_was_found_are_localized_too(seed):
+    shots = list(robot((10.0, 5.0, 0.0), lidar=Lidar(range_max=2.5), seed=seed).wander(20))
+    assert not follow(Localizer(office()), shots[:1])[0][1].localized
+    assert_tracked(smooth(Localizer(office()), shots), 0.3)
+
+
+def test_a_hint_that_later_scans_overthrow_was_never_localized():
+    simulator, localizer = robot((10.0, 5.0, 0.0), lidar=Lidar(range_max=3)), Localizer(office())
+    localizer.reset((10.0, 11.0, 0.0))  # the other corridor
+    shots = [*simulator.go_to(24, 5), *simulator.go_to(22, 8)]
+    assert_never_sure_and_wrong(smooth(localizer, shots))
 
 
 def test_a_wrong_map_is_not_localized_with_hindsight():
