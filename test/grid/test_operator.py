@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from support.worlds import steps_of, two_rooms
+from support.worlds import building_of, steps_of, two_rooms
 
 from hpomdp_localizer import Localizer, Pose
 from hpomdp_localizer.grid import ties
@@ -24,6 +24,7 @@ from hpomdp_localizer.maps.building import Building, Doorway, Floor, Link, Stop
 from hpomdp_localizer.maps.occupancy import OccupancyMap
 from hpomdp_localizer.robot.rays import rays_of
 from hpomdp_localizer.robot.scan import Scan
+from hpomdp_localizer.sim.plan import Box, enclosure, wall
 from hpomdp_localizer.sim.simulator import Lidar, Simulator
 from hpomdp_localizer.tables.model import Model
 
@@ -140,10 +141,27 @@ def test_motion_smaller_than_a_cell_or_a_heading_is_not_lost():
     assert np.angle(np.fft.ifft(rows.sum(axis=0))[1]) == pytest.approx(0.01, abs=1e-4)
 
 
+@cache
+def three_rooms():
+    """Large enough for its first view to go through the global search."""
+    walls = *enclosure(10, 6), *wall(4, 0, 4, 6, 1.5), *wall(4, 3, 10, 3, 8)
+    return GridModel(building_of(*walls, Box(0, 5, 1.5, 6), Box(9.2, 0, 10, 1), Box(6, 5.4, 7, 6)))
+
+
+# A world, the lidar's beams, and the bound of docs/model.md on the total variation.
+PRUNED = (
+    (two_rooms, 360, 0.003),
+    (two_rooms, 30, 0.02),
+    (two_rooms, 8, 0.02),
+    (three_rooms, 360, 0.003),
+)
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_pruning_stays_within_its_bound(seed, monkeypatch):
     monkeypatch.setattr(ties, "INDIFFERENCE", 0.0)
-    model, (beams, bound) = two_rooms(), ((360, 0.005), (30, 0.03), (8, 0.03))[seed % 3]
+    world, beams, bound = PRUNED[seed % len(PRUNED)]
+    model = world()
     simulator = Simulator(model.building, seed=seed, lidar=Lidar(beams=beams), period=0.2)
     steps = [step._replace(carried=0.0) for step in steps_of(model, simulator.wander(2))[:6]]
     pruned, exact = (

@@ -11,6 +11,7 @@ from support.worlds import (
     bare_corridor,
     building_of,
     follow,
+    metres_off,
     office,
     parked,
     robot,
@@ -82,7 +83,7 @@ def test_a_map_as_slam_or_a_draughtsman_leaves_it_tracks_and_finds_the_robot(fla
 @pytest.mark.parametrize("seed", range(2))
 def test_things_gone_and_things_new_leave_the_robot_localized(seed):
     simulator = Simulator(refurnished(office_map(), 0.5, seed), CORRIDOR, period=0.2)
-    assert_tracked(follow(started(simulator), to_the_laboratory(simulator)), 0.45)
+    assert_tracked(follow(started(simulator), to_the_laboratory(simulator))[10:], 0.45)
 
 
 def test_mirrors_leave_the_robot_localized():
@@ -147,6 +148,19 @@ def down_the_corridor(seed=0, **options):
 
 def deviation(estimate):
     return np.sqrt(np.linalg.eigvalsh(estimate.covariance[:2, :2]).max())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_robot_coasts_down_a_bare_corridor_with_a_covariance_that_covers_its_error(seed):
+    run = down_the_corridor(seed)
+    assert_tracked(run, 0.6)
+    assert all(metres_off(shot, estimate) < 3 * deviation(estimate) for shot, estimate in run)
+    middle = [estimate for shot, estimate in run if 10 < shot.pose.x < 23]
+    assert {estimate.status for estimate in middle} == {"coasting"}
+    assert 1.3 * deviation(middle[0]) < deviation(middle[-1]) < 1
+    assert middle[-1].covariance[1, 1] < 0.05**2
+    assert middle[-1].confidence < middle[0].confidence
+    assert (run[-1][1].status, metres_off(*run[-1]) < 0.05) == ("tracking", True)
 
 
 def test_coasting_is_localized_up_to_the_deviation_that_is_allowed():

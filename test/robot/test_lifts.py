@@ -100,6 +100,17 @@ def test_the_lifts_word_ends_at_the_next_ride():
     assert_drives_out_on("second", simulator, localizer)
 
 
+def test_one_word_mends_a_ride_that_was_missed():
+    simulator = Simulator(mapped().building, LOBBY, floor=1, period=0.3)
+    localizer = Localizer(mapped())
+    localizer.reset(LOBBY, floor="ground")
+    assert follow(localizer, simulator.go_to(3, 1.5))[-1][1].localized
+    localizer.set_floor("first")
+    run = follow(localizer, parked(simulator, 2))
+    assert_tracked(run)
+    assert run[0][1].floor == "first"
+
+
 def test_a_robot_with_no_pose_is_found_on_the_floor_that_it_is_told():
     simulator = Simulator(mapped().building, LOBBY, floor=1, period=0.3)
     localizer = Localizer(mapped())

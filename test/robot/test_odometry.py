@@ -8,6 +8,7 @@ import pytest
 from support.worlds import (
     assert_never_sure_and_wrong,
     assert_tracked,
+    bare_corridor,
     follow,
     metres_off,
     office,
@@ -21,7 +22,7 @@ from hpomdp_localizer import Localizer, Pose
 from hpomdp_localizer.grid.motion import MotionModel
 from hpomdp_localizer.robot.odometry import Odometer
 from hpomdp_localizer.robot.wheels import WheelMonitor
-from hpomdp_localizer.sim.simulator import Lidar, Wheels
+from hpomdp_localizer.sim.simulator import Lidar, Simulator, Wheels
 
 LABORATORY = 21.0, 8.0, 0.5
 
@@ -169,6 +170,22 @@ def test_legs_that_the_scans_leave_open_teach_nothing_of_the_wheels():
         mean, variances = monitor.expect(leg)
         monitor.learn(leg, mean, np.diag(variances))
     assert monitor.expect(leg)[1] == pytest.approx(before, rel=0.2)
+
+
+@pytest.mark.parametrize("period", [0.1, 0.4])
+@pytest.mark.parametrize("beams", [120, 360])
+def test_scans_of_a_bare_corridor_do_not_spoil_exact_wheels(beams, period):
+    options = {
+        "lidar": Lidar(beams=beams, range_max=3),
+        "wheels": Wheels(noise=0),
+        "period": period,
+    }
+    simulator = Simulator(bare_corridor().building, (9.0, 1.0, 0.0), **options)
+    localizer = started(simulator, bare_corridor())
+    follow(
+        localizer, [simulator.frame(), *(simulator.step(0.5, 0) for _ in range(round(12 / period)))]
+    )
+    assert localizer.odometry.x == pytest.approx(6, abs=0.06)
 
 
 def test_motion_that_the_wheels_dispute_is_less_certain():

@@ -10,6 +10,7 @@ from support.worlds import (
     follow,
     identical_floors,
     office,
+    parked,
     robot,
     started,
 )
@@ -42,6 +43,17 @@ def test_the_scans_before_the_robot_was_found_are_localized_too(seed):
     shots = list(robot((10.0, 5.0, 0.0), lidar=Lidar(range_max=2.5), seed=seed).wander(20))
     assert not follow(Localizer(office()), shots[:1])[0][1].localized
     assert_tracked(smooth(Localizer(office()), shots), 0.3)
+
+
+@pytest.mark.parametrize("to", [(10.0, 5.0, 0.0), (13.7, 5.0, 0.0), (23.0, 11.0, 2.0)])
+def test_a_parked_carry_is_in_neither_pose_for_longer_than_the_robot_was(to):
+    simulator = robot((4.0, 5.0, 0.0))
+    localizer, shots = started(simulator), [*simulator.go_to(7, 5), *parked(simulator, 10)]
+    simulator.carry(to)
+    after = [*parked(simulator, 30), *simulator.wander(5)]
+    run = smooth(localizer, shots + after)
+    assert_never_sure_and_wrong(run)
+    assert_tracked(run[: len(shots)] + run[len(shots) + 2 :])
 
 
 def test_a_hint_that_later_scans_overthrow_was_never_localized():
