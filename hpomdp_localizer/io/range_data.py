@@ -25,7 +25,7 @@ from hpomdp_localizer.robot.scan import Scan
 LONGEST_SWEEP = 1.0  # seconds: a driver that reports a longer one has its units wrong
 LEVEL = 0.5  # the sine of the steepest beam of a planar sensor that still sees walls
 
-MAX_POINTS = 32_768  # of a cloud that are read, evenly spread
+ENOUGH_POINTS = 16_384  # of a cloud with twice as many, about so many are read, evenly spread
 BEARINGS = 720  # of the scan that it becomes
 NEAREST, FARTHEST = 0.1, 60.0  # metres. Drivers send a point with no return as (0, 0, 0)
 FLOOR_SLOPE = 0.02  # metres a metre by which the floor seems to rise as the base pitches
@@ -141,14 +141,14 @@ def warm_up_clouds() -> None:
 
 
 def _columns(cloud: Any) -> dict[str, np.ndarray]:
-    """A view of each numeric field, for at most MAX_POINTS points."""
+    """A view of each numeric field, thinned to about ENOUGH_POINTS."""
     data, step = np.frombuffer(cloud.data, np.uint8), cloud.point_step
     count, row = cloud.width * cloud.height, cloud.width * step
     if len(data) != count * step:  # Drivers get `row_step` wrong, so it counts for padding only.
         if cloud.row_step < row or len(data) != cloud.height * cloud.row_step:
             raise HpomdpError("its data does not have the size that its width and height give")
         data = data.reshape(cloud.height, cloud.row_step)[:, :row].ravel()
-    stride = max(math.ceil(count / MAX_POINTS), 1)
+    stride = max(count // ENOUGH_POINTS, 1)
     while stride > 1 and math.gcd(stride, 2 * count) > 1:  # so that it meets every ring and column
         stride += 1
     columns = {}
@@ -194,7 +194,17 @@ def _set_times(points: Floats, times: Floats, stamp: float) -> tuple[float, floa
     return first * unit - zero, last * unit - zero
 
 
-@kernel(fastmath={"contract", "afn", "arcp"})
+@kernel(inline="always")
+def _bearing(x: float, y: float) -> float:
+    """atan2 to within 1e-5, by Hastings's polynomial, which is far quicker."""
+    ratio = min(abs(x), abs(y)) / max(abs(x), abs(y))
+    s = ratio * ratio
+    angle = ratio * (0.999866 + s * (-0.3302995 + s * (0.180141 + s * (-0.085133 + s * 0.0208351))))
+    angle = math.pi / 2 - angle if abs(y) > abs(x) else angle
+    return math.copysign(math.pi - angle if x < 0 else angle, y)
+
+
+@kernel(fastmath={"contract", "afn", "arcp"}, error_model="numpy")
 def _flatten(
     points: Floats,
     mount: Floats,
@@ -226,10 +236,10 @@ def _flatten(
         )
         length = math.sqrt(x * x + y * y)
         if reach[0] <= length and z >= heights[0] + FLOOR_SLOPE * length:
-            position = math.atan2(y, x) / width + BEARINGS / 2
+            position = _bearing(x, y) / width + BEARINGS / 2
             bin_ = int(position + 0.5)
             off_centre, used = off_centre + position - bin_, used + 1
-            bins[point], lengths[point] = bin_ % BEARINGS, length
+            bins[point], lengths[point] = bin_ if bin_ < BEARINGS else 0, length
             nearest[bins[point]] = min(nearest[bins[point]], length)
 
     sums, times, counts = np.zeros(BEARINGS), np.zeros(BEARINGS), np.zeros(BEARINGS)
