@@ -84,7 +84,7 @@ def test_naming_the_floor_settles_it_where_floors_are_alike(floor, options, tmp_
 
 
 def test_smoothing_knows_where_the_robot_was_before_it_was_found(tmp_path):
-    robot = Simulator(example_building(), (10.5, 5.0, 0.0), lidar=Lidar(range_max=1.5), period=0.25)
+    robot = Simulator(example_building(), (10.5, 5.0, 0.0), lidar=Lidar(range_max=2.5), period=0.25)
     drive = list(robot.go_to(15.4, 2.5))
     bag = bags.write_bag(tmp_path / "bag", drive)
     right = []
