@@ -6,7 +6,6 @@ import os
 import shutil
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -20,16 +19,13 @@ from measuring import HPOMDP, Cost, cost_of, options, table
 
 from hpomdp_localizer import Localizer
 from hpomdp_localizer.geometry import Pose
-from hpomdp_localizer.io.wiring import Wiring
+from hpomdp_localizer.grid.loading import load_grid_model
 from hpomdp_localizer.maps.nav2 import read_map, write_map
 from hpomdp_localizer.robot.frame import SECOND, Frame
 from hpomdp_localizer.sim.example import FIRST_FLOOR, OFFICE
 from hpomdp_localizer.sim.plan import Box, Plan
 from hpomdp_localizer.sim.simulator import Simulator, Wheels
-from hpomdp_localizer.training.dataset import read_bags
 from hpomdp_localizer.training.learn import Outcome, learn
-from hpomdp_localizer.training.learner import open_learner
-from hpomdp_localizer.training.trainer import Piece, Trainer
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "test"))
 from support import bags, learning
@@ -37,7 +33,7 @@ from support import bags, learning
 Rows = Iterator[tuple[object, ...]]
 
 
-def learned(building: Path, log: drives.Drive, folder: Path) -> Outcome:
+def learned(building: Path, log: drives.Drive, folder: Path, **options: Any) -> Outcome:
     """From a bag of `log`."""
     frames = (
         Frame(bags.EPOCH + at * SECOND, Pose(*odom), (log.scan(ranges),))
@@ -45,7 +41,7 @@ def learned(building: Path, log: drives.Drive, folder: Path) -> Outcome:
     )
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         bag = bags.write_bag(Path(scratch, "bag"), frames)
-        return learn([bag], building / "map.yaml", Path(scratch, "model.npz"))
+        return learn([bag], building / "map.yaml", Path(scratch, "model.npz"), **options)
 
 
 def spoiled(log: drives.Drive, scale: float, veer: float) -> drives.Drive:
@@ -113,6 +109,56 @@ def simulation(_: list[Path], folder: Path) -> Rows:
             yield "Place right with Wi-Fi and no lidar, 10 wakes", "", f"{np.mean(right):.1%}"
 
 
+def old_maps(buildings: list[Path], folder: Path) -> Rows:
+    """Learn on one drive, or the first half of one, and wake on the other."""
+    sets = buildings[0].parents[1] / "old_maps"
+    pairs = [(f"{m}_{a}", f"{m}_{b}") for m in ("wean", "wean2002") for a, b in ("12", "21")]
+    yield "Learned on", "Woken on", "Usable before", "After", "Sure and wrong before", "After"
+    for one, other in (*pairs, ("fr079_old", "fr079_old")):
+        first, second = drives.load(sets / one), drives.load(sets / other)
+        if one == other:
+            first, second = halves(first)
+        outcome = learned(sets / one, first, folder, initial_pose=first.reference[0])
+        runs = [
+            drives.run_task(Localizer(m), second, "wake") for m in (outcome.start, outcome.model)
+        ]
+        usable = (f"{np.mean(run['near'] & run['sure']):.1%}" for run in runs)
+        wrong = (f"{np.mean(run['sure'] & (run['metres'] > drives.WRONG_M)):.2%}" for run in runs)
+        yield one, other, *usable, *wrong
+
+
+def month(_: list[Path], folder: Path) -> Rows:
+    """Go on learning from one bag a day, in an office that was rebuilt before the first."""
+    yield "Day", "Model, kB", "Places", "New walls, worst", "Old walls, worst", "Stray", "Moved"
+    given, model, first = read_map(learning.OFFICE_MAP), learning.OFFICE_MAP, None
+    built = learning.middle_lines((*learning.PARTITION, *learning.ANNEX))
+    worlds = [learning.rebuilt_office(day) for day in range(30)]
+    true = learning.surface_points(replace(worlds[0], pixels=np.min([w.pixels for w in worlds], 0)))
+    old = learning.surface_points(given)
+    old = old[learning.metres_from(old, true) < 0.01]
+    for day in range(30):
+        bag = learning.visit(folder / f"day_{day}", day)
+        outcome = learn([bag], model, folder / f"day_{day}.npz")
+        model, floor = outcome.out, outcome.model.building.floors[0]
+        walls = learning.surface_points(floor.map)
+        if day == 2:
+            first = walls[learning.metres_from(walls, true) < 0.1]
+        if day in (2, 9, 19, 29):
+            worst = (learning.metres_from(points, walls).max() for points in (built, old))
+            stray = np.count_nonzero(learning.metres_from(walls, true) > 0.1)
+            moved = learning.metres_from(first, walls).max()
+            size = model.stat().st_size // 1000
+            centimetres = [f"{100 * metres:.1f} cm" for metres in (*worst, moved)]
+            yield (
+                day + 1,
+                size,
+                len(floor.places),
+                *centimetres[:2],
+                f"{stray} pixels",
+                centimetres[2],
+            )
+
+
 def large_map(folder: Path) -> Path:
     """The office and another floor side by side, stretched to 1,000 m2, with doors between."""
     east = [Box(26 + b.left, b.bottom, 26 + b.right, b.top) for b in FIRST_FLOOR.boxes]
@@ -157,27 +203,27 @@ def hour(_: list[Path], folder: Path) -> Rows:
     map_file = large_map(folder)
     bag = bags.write_recording(folder / "hour", drive(map_file, 60))
     yield f"An hour's bag on {read_map(map_file).free.sum() * 0.05**2:,.0f} m2", "CPU time"
-    learner, first = open_learner(map_file), folder / "first.npz"
-    learner.model.save(first)
-    marks = [time.process_time()]
-    (recording,) = read_bags([bag], first, learner.wiring(Wiring()), None, False)
-    marks.append(time.process_time())
-    trainer = Trainer(first, [Piece(file, 0) for file in recording.pieces], None, False)
-    trainer.run(None, lambda *_: marks.append(time.process_time()))
-    reading, *passes = np.diff(marks)
-    yield "Reading it", f"{reading:.1f} s"
-    yield "Each pass of EM, with the M-step before it", ", ".join(f"{s:.1f} s" for s in passes)
+    command(
+        learning.short_bag(folder / "short"),
+        "--map",
+        learning.OFFICE_MAP,
+        "--out",
+        folder / "a.npz",
+    )
+    load_grid_model(map_file)  # the kernels and the map are now in their caches
     yield "`hpomdp learn`, all told", command(bag, "--map", map_file, "--out", folder / "model.npz")
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (odometry, tasks, simulation, fleet, hour)}
+    parts = {
+        part.__name__: part for part in (odometry, tasks, old_maps, simulation, month, fleet, hour)
+    }
     parser = options(__doc__, needs_data=False)
     parser.add_argument("--only", choices=parts)
     arguments = parser.parse_args()
     buildings = sorted((arguments.data / "buildings").iterdir()) if arguments.data else []
     for name in [arguments.only] if arguments.only else parts:
-        if not buildings and parts[name] in (odometry, tasks):
+        if not buildings and parts[name] in (odometry, tasks, old_maps):
             print(f"Skipping {name}, which needs --data.", file=sys.stderr)
             continue
         with tempfile.TemporaryDirectory() as folder:

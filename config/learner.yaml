@@ -22,6 +22,9 @@
     # Write NAME=TOPIC where the bags have a sensor on another topic than its name.
     sensors: [""]
 
+    initial_pose: ""  # "X Y YAW" at which each bag starts, if the robot is not found by itself
+    floor: ""  # the floor on which each bag starts
+
     iterations: 0  # at most; 0 takes 10 for a map and 100 for a written model
     jobs: 0  # processes; 0 takes one a core
     dask: ""  # a scheduler's address; its workers must see the bags and the model's folder

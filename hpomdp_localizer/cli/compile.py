@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from hpomdp_localizer.files.atomic import replacing
-from hpomdp_localizer.files.outputs import refuse_overwriting
+from hpomdp_localizer.files.outputs import check_model_name, refuse_overwriting
 
 if TYPE_CHECKING:
     from hpomdp_localizer.maps.building import Floor
@@ -25,11 +25,13 @@ def command(map_: Path, out: Path) -> None:
 
     picture = out.parent / f"{out.stem}_places.png"
     refuse_overwriting(source_files(map_), [out, picture])
+    check_model_name(out)
     if is_written(map_):
         load_written(map_).save(out)
         click.echo(f"Wrote {out}; `hpomdp show` draws a written model")
         return
 
+    from hpomdp_localizer.grid.compiling import identical_floors
     from hpomdp_localizer.grid.loading import load_grid_model
     from hpomdp_localizer.views.places import save_places
 
@@ -39,6 +41,10 @@ def command(map_: Path, out: Path) -> None:
         model.save(model_scratch)
     for floor in model.building.floors:
         click.echo(_summary(floor))
+    for names in identical_floors(model.building):
+        cure = "give the robot its floor (set_floor) or a cue"
+        floors = ", ".join(names)
+        click.echo(f"Warning: the floors {floors} have the same map: {cure}", err=True)
     click.echo(f"Wrote {out} and {picture}")
 
 

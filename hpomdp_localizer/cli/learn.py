@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from hpomdp_localizer.cli.bag_options import bag_options
+from hpomdp_localizer.errors import HpomdpError
 
 if TYPE_CHECKING:
     from hpomdp_localizer.io.wiring import Wiring
@@ -59,9 +60,13 @@ def learn_and_report(
 
     report = report or out.parent / f"{out.stem}_report.html"
     check_files(bags, start, [out, report])
+    if report.suffix.lower() not in (".html", ".htm"):
+        raise HpomdpError(f"{report}: the report's name must end in .html")
     with workers(jobs, dask) as executor:
         outcome = learn(bags, start, out, wiring, executor=executor, **options)
+    from hpomdp_localizer.views.report.findings import fixes
     from hpomdp_localizer.views.report.page import save_report
 
     save_report(report, outcome)
-    return [*outcome.remarks(), outcome.verdict(), f"Report: {report}"]
+    advice = fixes(outcome.model, outcome.tally) if outcome.on_map else ()
+    return [*outcome.remarks(), *advice, outcome.verdict(), f"Report: {report}"]

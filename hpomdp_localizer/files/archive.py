@@ -13,7 +13,7 @@ import numpy as np
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.files.atomic import replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # in which grid models have histories; tables are as in format 1
 MAX_BYTES = 8 * 2**30  # unpacked
 _HEADER = "hpomdp_header"
 _BAD_HEADER = (KeyError, OverflowError, RecursionError, TypeError, ValueError)
@@ -65,7 +65,7 @@ def load_archive(path: str | Path) -> Archive:
     try:
         header = json.loads(arrays.pop(_HEADER).tobytes())
         version = int(header["version"])
-        archive = Archive(str(header["kind"]), header["header"], arrays)
+        archive = Archive(str(header["kind"]), dict(header["header"]), arrays)
     except _BAD_HEADER as error:
         raise _damaged(path, error) from error
     if version > FORMAT_VERSION:

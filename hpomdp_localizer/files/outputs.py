@@ -24,3 +24,10 @@ def check_picture(path: Path) -> Path:
     if path.suffix.lower() not in _PICTURES:
         raise HpomdpError(f"{path}: a picture's name must end in one of {', '.join(_PICTURES)}")
     return path
+
+
+def check_model_name(path: Path) -> Path:
+    """`path`, unless its name promises another format than that of a model file."""
+    if path.suffix.lower() not in (".npz", ""):
+        raise HpomdpError(f"{path}: a model file's name must end in .npz")
+    return path

@@ -25,6 +25,7 @@ class RangeLookup(NamedTuple):
     ranges: Bytes  # (rows, 2, HEADINGS) shortest and longest, as positions in `CODED_RANGES`
     offsets: Ints  # (floors,) the number of each of its cells, less that cell's row of `ranges`
     distances: Bytes  # every map's distance field, flattened and joined
+    weights: Bytes  # like `distances`, in 255ths, for rays that end there; empty if all are full
     extents: Ints  # (floors, 3) where each field starts in `distances`, its rows and its columns
     resolutions: Floats  # (floors,) metres a pixel
 
@@ -75,10 +76,14 @@ def compile_building(building: Building) -> Compiled:
         roots[-1][1 + with_cells, 1] = first_nodes[copy] + np.arange(len(with_cells))
 
     shapes = np.array([table["distances"].shape for table in tables])
+    if any(table["weights"].size for table in tables):
+        for table in (table for table in tables if not table["weights"].size):
+            table["weights"] = np.full_like(table["distances"], 255)
     lookup = RangeLookup(
         ranges=_join(tables, "ranges").reshape(-1, 2, HEADINGS),
         offsets=_starts(sizes) - first_rows[copies],
         distances=_join(tables, "distances"),
+        weights=_join(tables, "weights"),
         extents=np.column_stack([first_pixels, shapes])[copies],
         resolutions=np.array([floor.map.resolution for floor in floors], float),
     )
@@ -105,7 +110,8 @@ def _same_map(one: Floor, other: Floor) -> bool:
 
 
 def _same_places(one: Floor, other: Floor) -> bool:
-    return _same_map(one, other) and _equal(one.labels, other.labels)
+    alike = _same_map(one, other) and one.map.permanence is other.map.permanence
+    return alike and _equal(one.labels, other.labels)
 
 
 def _equal(one: np.ndarray, other: np.ndarray) -> bool:
@@ -119,17 +125,18 @@ def _first_equals(floors: Sequence[Floor], same: Callable[[Floor, Floor], bool])
 
 def _tables_of(floor: Floor) -> dict[str, np.ndarray]:
     grid = floor.map
-    tables = cached(_compile_floor, grid.free, grid.occupied, floor.labels, float(grid.resolution))
+    inputs = grid.free, grid.occupied, floor.labels, float(grid.resolution), grid.permanence
+    tables = cached(_compile_floor, *inputs)
     if not len(tables["sites"]):
         raise HpomdpError(f"floor {floor.name!r} has no room for a robot: no {CELL_SIZE} m cell")
     return tables
 
 
 def _compile_floor(
-    free: Mask, occupied: Mask, labels: Ints, resolution: float
+    free: Mask, occupied: Mask, labels: Ints, resolution: float, permanence: Bytes | None
 ) -> dict[str, np.ndarray]:
     """A floor's survey, with its cells in the order of its tree, and that tree, roots first."""
-    survey = survey_floor(free, occupied, labels, resolution)
+    survey = survey_floor(free, occupied, labels, resolution, permanence)
     if not len(survey["sites"]):
         return survey
     keys = np.column_stack([survey["labels"], *(survey["sites"] // side for side in BLOCKS)])

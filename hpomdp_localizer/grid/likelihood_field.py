@@ -36,33 +36,33 @@ DISTORTION_RANGE = 10.0
 # the noise's share of its variance; and, at the last pose measured, its metres from the nearest
 # surface, their slopes in x, y and yaw, and 1 if it ends in unknown space.
 _X, _Y, _NORMAL_X, _NORMAL_Y, WEIGHT, SHARPNESS, MISS, _BY_X, _BY_Y, _BY_YAW, UNKNOWN = range(11)
+SURROUNDING = 11  # the WEIGHT that it has before the permanence of where it ends is allowed for
 _LANES = 8  # a probe is padded to a multiple of this, so that all its loops are vector code
 _DISTANCE_BITS = 0x01010101 * (255 - UNKNOWN_BIT)
 f32, u32 = np.float32, np.uint32
 
-Field = tuple[Bytes, int, float]  # a floor's flattened distances, its columns and its resolution
+# A floor's flattened distances, its weights if it has any, its columns and its resolution.
+Field = tuple[Bytes, Bytes, int, float]
 
 
 @kernel(inline="always")
 def field_of(lookup: RangeLookup, floor: int) -> Field:
     """One floor's distance field."""
-    start, rows, columns = (
-        lookup.extents[floor, 0],
-        lookup.extents[floor, 1],
-        lookup.extents[floor, 2],
-    )
-    return lookup.distances[start : start + rows * columns], columns, lookup.resolutions[floor]
+    start, columns = lookup.extents[floor, 0], lookup.extents[floor, 2]
+    end, resolution = start + lookup.extents[floor, 1] * columns, lookup.resolutions[floor]
+    return lookup.distances[start:end], lookup.weights[start:end], columns, resolution
 
 
 @kernel(fastmath=True)
 def new_probe(rays: Rays) -> tuple[Floats, Ints]:
     """The rays laid out for `measure`, and its scratch."""
     size = -(-len(rays) // _LANES) * _LANES
-    probe = np.zeros((11, size), f32)
+    probe = np.zeros((12, size), f32)
     for ray in range(len(rays)):
         probe[_X, ray], probe[_Y, ray] = rays[ray, X], rays[ray, Y]
         probe[_NORMAL_X, ray], probe[_NORMAL_Y, ray] = rays[ray, NORMAL_X], rays[ray, NORMAL_Y]
-        probe[WEIGHT, ray] = rays[ray, RETURNED] * beyond(rays[ray, RANGE], BODY_RADIUS)
+        probe[SURROUNDING, ray] = rays[ray, RETURNED] * beyond(rays[ray, RANGE], BODY_RADIUS)
+        probe[WEIGHT, ray] = probe[SURROUNDING, ray]
         probe[SHARPNESS, ray] = 1 / (1 + (rays[ray, RANGE] / DISTORTION_RANGE) ** 2)
     return probe, np.empty(size, u32)
 
@@ -75,7 +75,7 @@ def measure(probe: Floats, pixels: Ints, field: Field, pose: Triple) -> None:
     a staircase, whose treads would otherwise hold a pose along the wall. A ray that nears a
     surface from unknown space sees the back of that wall, and so misses the mapped face.
     """
-    distances, columns, resolution = field
+    distances, weights, columns, resolution = field
     cos, sin = f32(math.cos(pose[2])), f32(math.sin(pose[2]))
     scale, width, count = f32(1 / resolution), u32(columns), np.uint64(len(pixels))
     u0, v0 = f32(pose[0] * scale + BORDER - 0.5), f32(pose[1] * scale + BORDER - 0.5)
@@ -89,7 +89,10 @@ def measure(probe: Floats, pixels: Ints, field: Field, pose: Triple) -> None:
         column, row = np.int32(u), np.int32(v)
         pixels[ray] = u32(row) * width + u32(column)
         by_x[ray], by_y[ray] = u - f32(column), v - f32(row)
-    for ray in range(count):  # the only scalar loop: four bytes into one word
+    if len(weights):
+        for ray in range(count):
+            probe[WEIGHT, ray] = probe[SURROUNDING, ray] * f32(weights[pixels[ray]]) * f32(1 / 255)
+    for ray in range(count):  # a scalar loop: four bytes into one word
         at = np.uint64(pixels[ray])
         above, right = at + np.uint64(columns), np.uint64(1)
         lower = distances[at] | distances[at + right] << 8
@@ -136,7 +139,7 @@ def normal_equations(probe: Floats, pull: float, gain: float) -> tuple[Equations
         yy, yt, tt = yy + trust * by_y * by_y, yt + trust * by_y * by_t, tt + trust * by_t * by_t
         x, y, t = x + trust * by_x * miss, y + trust * by_y * miss, t + trust * by_t * miss
     information = gain * xx, gain * xy, gain * xt, gain * yy, gain * yt, gain * tt
-    return (*information, gain * x, gain * y, gain * t), gain * squared / 2 * hits
+    return (*information, gain * x, gain * y, gain * t), gain * squared / 2 * hits  # type: ignore
 
 
 @kernel(fastmath=True, error_model="numpy")
@@ -147,7 +150,7 @@ def mean_miss(probe: Floats, pull: float) -> float:
         miss = probe[MISS, ray] * math.sqrt(probe[SHARPNESS, ray])
         weight = probe[WEIGHT, ray] * (squared / (squared + miss * miss)) ** 2
         total, weights = total + weight * miss, weights + weight
-    return total / weights
+    return float(total / weights)
 
 
 @kernel(fastmath=True, inline="always")

@@ -24,18 +24,26 @@ SKIN = 0.1
 DEPTH_SHARE, DEEPEST = 0.2, 0.5
 # A map whose places border on fewer occupied pixels than this has its walls drawn in grey.
 FEW_WALLS = 0.1
+PASSING = 128  # in 255ths: a pixel of less permanence may or may not stop a ray
+LEEWAY = 0.2  # metres by which a thing that comes and goes may stand elsewhere next time
 RAYS = 4  # for each cell and direction, spread over both
 
 
-def survey_floor(free: Mask, occupied: Mask, labels: Ints, resolution: float) -> dict[str, Ints]:
-    """One floor's cells, the range each sees in each direction, and its distance field."""
+def survey_floor(
+    free: Mask, occupied: Mask, labels: Ints, resolution: float, permanence: Bytes | None = None
+) -> dict[str, Ints]:
+    """One floor's cells, the range each sees in each direction, and its distance field.
+
+    With `permanence` there are also weights, laid out as that field, for the rays that end there.
+    """
     sites, anchors = _find_cells(labels, resolution)
     skin, depth = max(1, round(SKIN / resolution)), _chessboard_distance(free)
     surface = occupied | (~free & (depth <= 1) & (_chessboard_distance(occupied) <= 1))
     if _walled_share(free, surface, labels) < FEW_WALLS:
         surface = occupied = ~free & (depth <= skin)
     unknown = ~surface & (depth > skin)
-    clearance = _chessboard_distance(occupied | unknown)
+    unsure = unknown if permanence is None else unknown | (permanence < PASSING)
+    clearance = _chessboard_distance(occupied | unsure)
     misses = np.minimum((np.arange(256) - skin).clip(0) * resolution, DEEPEST) * DEPTH_SHARE
     codes = np.where(misses < DEEPEST * DEPTH_SHARE, np.rint(misses / DISTANCE_UNIT), 255)
     seeds = np.where(surface, codes.astype(np.uint8)[depth], np.uint8(255))
@@ -45,9 +53,21 @@ def survey_floor(free: Mask, occupied: Mask, labels: Ints, resolution: float) ->
     return {
         "sites": sites,
         "labels": labels[anchors[:, 1].astype(int), anchors[:, 0].astype(int)],
-        "ranges": _cast_rays(clearance, unknown, seeds < 255, sites, anchors, resolution),
+        "ranges": _cast_rays(clearance, unsure, seeds < 255, sites, anchors, resolution),
         "distances": distances,
+        "weights": _weights(permanence, surface, resolution),
     }
+
+
+def _weights(permanence: Bytes | None, surface: Mask, resolution: float) -> Bytes:
+    """The least permanence within LEEWAY of each pixel, but full on the SKIN of a lasting wall."""
+    if permanence is None:
+        return np.empty(0, np.uint8)
+    from scipy.ndimage import minimum_filter
+
+    weights = minimum_filter(permanence, 2 * round(LEEWAY / resolution) + 1)
+    weights[_chessboard_distance(surface & (permanence == 255)) <= round(SKIN / resolution)] = 255
+    return np.pad(weights, BORDER, constant_values=255)
 
 
 def _walled_share(free: Mask, occupied: Mask, labels: Ints) -> float:
@@ -104,8 +124,8 @@ def _cast_rays(
 ) -> Bytes:
     """(cells, 2, HEADINGS) the shortest and the longest range from within each cell, as bytes.
 
-    A ray that enters `unknown` space or leaves the map may go on for any length. The longest range is
-    then where it did so, with the UNKNOWN_BIT set.
+    A ray that enters `unknown` space or leaves the map may go on for any length. The longest range
+    is then where it did so, with the UNKNOWN_BIT set.
     """
     height, width = clearance.shape
     side, reach = CELL_SIZE / resolution, FARTHEST / resolution

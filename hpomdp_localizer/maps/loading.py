@@ -5,6 +5,7 @@ Written models are imported only where one is met, so that a plain map does not 
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,7 @@ from hpomdp_localizer.maps.building_file import (
 from hpomdp_localizer.maps.nav2 import parse_map, read_map
 from hpomdp_localizer.maps.occupancy import MAX_PIXELS, OccupancyMap
 from hpomdp_localizer.maps.places.floor import divide_floor
+from hpomdp_localizer.maps.stored import unpack_building
 
 if TYPE_CHECKING:
     from hpomdp_localizer.tables.model import Model
@@ -45,7 +47,7 @@ def load_building(path: str | Path) -> Building:
     document = _read(path)
     if is_building_file(document):
         entries = parse_building_file(document)
-        floors = tuple(map(_floor, entries.floors, _maps_of(entries.floors)))
+        floors = _floors(entries.floors)
         links = tuple(_link(entry, entries.floors, floors) for entry in entries.links)
         return Building(floors, links)
     if _is_model(document):
@@ -57,6 +59,17 @@ def load_building(path: str | Path) -> Building:
     occupancy = parse_map(document)
     with document.blamed():
         return building_from_map(occupancy)
+
+
+def learned_floors(path: str | Path) -> dict[int, tuple[Path, int]]:
+    """For each floor of a building file whose map is a model file: that, and which floor of it."""
+    if not is_building_file(document := _read(path)):
+        return {}
+    return {
+        number: (entry.path, _stored_floor(entry)[0])
+        for number, entry in enumerate(parse_building_file(document).floors)
+        if is_archive(entry.path) and not _is_written_floor(entry)
+    }
 
 
 def is_written(path: str | Path) -> bool:
@@ -113,7 +126,7 @@ def _is_written_floor(entry: FloorEntry) -> bool:
     with entry.field.blamed():
         if is_archive(entry.path):
             written = (archive_kind(entry.path) or load_archive(entry.path).kind) == "tables"
-            whole = not written
+            whole = False
         else:
             document = _read(entry.path)
             written, whole = _is_model(document), is_building_file(document)
@@ -126,31 +139,57 @@ def _is_written_floor(entry: FloorEntry) -> bool:
     return written
 
 
-def _maps_of(entries: tuple[FloorEntry, ...]) -> list[OccupancyMap | None]:
-    """Each floor's map, or None if it is written. Too large a building is refused on the way."""
-    maps: list[OccupancyMap | None] = []
-    area, pixels = 0.0, 0
+def _floors(entries: tuple[FloorEntry, ...]) -> tuple[Floor, ...]:
+    """Floors of the same file and names share their arrays."""
+    maps, floors = _maps_of(entries), []
+    divided: dict[tuple, Floor] = {}
     for entry in entries:
-        if _is_written_floor(entry):
-            maps.append(None)
+        key = entry.path.resolve(), entry.named
+        if key[0] not in maps or key not in divided:
+            divided[key] = _floor(entry, maps.get(key[0]))
+        floors.append(replace(divided[key], name=entry.name, elevation=entry.elevation))
+    return tuple(floors)
+
+
+def _maps_of(entries: tuple[FloorEntry, ...]) -> dict[Path, OccupancyMap]:
+    """The floors' Nav2 maps, by file. Too large a building is refused on the way."""
+    maps: dict[Path, OccupancyMap] = {}
+    area = 0.0
+    for entry in entries:
+        if _is_written_floor(entry) or is_archive(entry.path):
             continue
-        with entry.field.blamed():
-            maps.append(occupancy := read_map(entry.path))
-        area += np.count_nonzero(occupancy.free) * occupancy.resolution**2
-        pixels += occupancy.pixels.size
-        if area > MAX_AREA or pixels > MAX_BUILDING_PIXELS:
+        if (file := entry.path.resolve()) not in maps:
+            with entry.field.blamed():
+                maps[file] = read_map(entry.path)
+        area += np.count_nonzero(maps[file].free) * maps[file].resolution ** 2
+        if area > MAX_AREA or sum(m.pixels.size for m in maps.values()) > MAX_BUILDING_PIXELS:
             limits = f"{MAX_AREA:,} m2 of free space or {MAX_BUILDING_PIXELS:,} pixels"
             raise entry.field.error(f"with this floor, the building is past the limit of {limits}")
     return maps
 
 
 def _floor(entry: FloorEntry, occupancy: OccupancyMap | None) -> Floor:
+    if occupancy is None and not _is_written_floor(entry):
+        from hpomdp_localizer.maps.places.growing import with_names
+
+        _, floor = _stored_floor(entry)
+        with entry.field.blamed():
+            return with_names(floor, entry.named)
     with entry.field.blamed():
         if occupancy is not None:
             return divide_floor(entry.name, occupancy, entry.named, entry.elevation)
         from hpomdp_localizer.maps.drawing import draw_model
 
         return draw_model(entry.name, load_written(entry.path), entry.width, entry.elevation)
+
+
+def _stored_floor(entry: FloorEntry) -> tuple[int, Floor]:
+    """The only floor of a model file, or else that of the entry's name, with its number there."""
+    with entry.field.blamed():
+        _, header, arrays = load_archive(entry.path)
+        building = unpack_building(header.get("building", {}), arrays)
+        number = building.floor_index(entry.name) if len(building.floors) > 1 else 0
+    return number, building.floors[number]
 
 
 def _link(link: LinkEntry, entries: tuple[FloorEntry, ...], floors: tuple[Floor, ...]) -> Link:

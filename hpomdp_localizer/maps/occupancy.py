@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from hpomdp_localizer.arrays import Floats, Mask
+from hpomdp_localizer.arrays import Bytes, Floats, Mask
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.geometry import Pose
 
@@ -32,6 +32,8 @@ class OccupancyMap:
     pixels: NDArray[np.int8]  # (rows, columns) percent occupied, or UNKNOWN
     resolution: float  # metres a pixel
     origin: Pose  # the lower-left corner of pixel (0, 0), in the map frame
+    # (rows, columns) in 255ths, how likely each pixel stays as it is; see `history`. None: all do.
+    permanence: Bytes | None = None
 
     def __post_init__(self) -> None:
         check_size(*self.pixels.shape)

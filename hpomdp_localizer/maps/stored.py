@@ -29,9 +29,19 @@ def pack_building(building: Building) -> tuple[dict[str, Any], dict[str, np.ndar
 
 def unpack_building(header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Building:
     """The inverse of `pack_building`, checked so that no index in it is out of range."""
+    distinct: list[np.ndarray] = []
+
+    def shared(name: str) -> np.ndarray:
+        """Floors of one map share its arrays."""
+        for other in distinct:
+            if other.dtype == arrays[name].dtype and np.array_equal(other, arrays[name]):
+                return other
+        distinct.append(arrays[name])
+        return arrays[name]
+
     try:
         floors = tuple(
-            _unpack_floor(entry, arrays[f"building/{n}/pixels"], arrays[f"building/{n}/labels"])
+            _unpack_floor(entry, shared(f"building/{n}/pixels"), shared(f"building/{n}/labels"))
             for n, entry in enumerate(header["floors"])
         )
         _require(0 < len(floors) == len({floor.name for floor in floors}), "floors")

@@ -20,6 +20,7 @@ from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.grid.motion import Move
 from hpomdp_localizer.grid.steps import Step
 from hpomdp_localizer.grid.view import BEARING, NO_RAYS, RANGE, Rays
+from hpomdp_localizer.robot.calibration import Calibrator
 from hpomdp_localizer.robot.estimate import Status
 from hpomdp_localizer.robot.frame import Frame
 from hpomdp_localizer.robot.integrity import SURE
@@ -85,6 +86,7 @@ class UpdatePolicy:
     def __init__(self, model: GridModel, odometer: Odometer | None = None):
         self.odometer = odometer or Odometer(model.motion)
         self._model, self._at_step = model, self.odometer.pose
+        self._calibrator = Calibrator(model.calibrations) if model.calibrations else None
         self._lifts = bool(model.building.links)
         self._stillness = _Stillness()
         self._standing = 0  # calls since the robot last moved
@@ -93,6 +95,12 @@ class UpdatePolicy:
         self._heard: set[str] = set()
         self._due = False
         self._forget()
+
+    def restart(self) -> None:
+        """The next odometry pose says nothing of motion."""
+        self.odometer.restart()
+        if self._calibrator:
+            self._calibrator.history.clear()
 
     def refresh(self) -> None:
         """Make the next scan a step, even if the robot has not moved."""
@@ -116,7 +124,7 @@ class UpdatePolicy:
     def ticks(self, frame: Frame, readings: Mapping[str, Floats]) -> Iterator[Tick]:
         """Take all that a frame holds, with `readings` in place of its own, which are unchecked."""
         if frame.restarted:
-            self.odometer.restart()
+            self.restart()
         if frame.cue is not None:
             yield self.cue(frame.cue)
         if frame.floor is not None:
@@ -136,6 +144,8 @@ class UpdatePolicy:
     ) -> Tick:
         """Take the scans and readings of one moment. Bad ones raise, and change nothing."""
         odometer = self.odometer
+        if self._calibrator:
+            scans = self._calibrator.corrected(odometry, scans, seconds)
         rays, displacement, change, carried = odometer.update(odometry, scans, seconds)
         self._readings.update(readings)
         self._carried = max(self._carried, carried)

@@ -14,7 +14,7 @@ from rclpy.node import Node
 from hpomdp_localizer.cli.bag_options import wiring_from
 from hpomdp_localizer.cli.learn import learn_and_report
 from hpomdp_localizer.errors import HpomdpError
-from hpomdp_localizer.geometry import checked_pose
+from hpomdp_localizer.geometry import Pose, checked_pose
 from hpomdp_localizer.io.wiring import Wiring
 from hpomdp_localizer.ros.parameters import Parameter, Settings
 from hpomdp_localizer.ros.running import run
@@ -35,6 +35,8 @@ PARAMETERS = {
     "mount": Parameter("", "The lidar's 'X Y YAW' on the base. Empty: found in TF."),
     "laser_min_range": Parameter(-1.0, "Metres. 0 or less: the scan's own.", (-1, 1e4)),
     "laser_max_range": Parameter(-1.0, "Metres. 0 or less: the scan's own.", (-1, 1e4)),
+    "initial_pose": Parameter("", "'X Y YAW' at which each bag starts. Empty: anywhere."),
+    "floor": Parameter("", "The floor on which each bag starts. Empty: any."),
     "iterations": Parameter(0, "The most iterations of EM. 0: 10, or 100 for a written model."),
     "jobs": Parameter(0, "Processes to work in. 0: one a core."),
     "dask": Parameter("", "The address of a Dask scheduler, whose workers then do the work."),
@@ -76,6 +78,8 @@ class LearnerNode(Node):
                 jobs=settings["jobs"] or None,
                 dask=settings["dask"],
                 iterations=settings["iterations"] or None,
+                initial_pose=self._pose("initial_pose"),
+                floor=settings["floor"] or None,
                 on_score=self._log_score,
             )
         for line in lines:
@@ -83,7 +87,6 @@ class LearnerNode(Node):
 
     def _wiring(self) -> Wiring:
         settings = self._settings
-        mount = settings["mount"].replace(",", " ").split()
         return wiring_from(
             scans=settings["scan_topics"],
             odom=settings["odom_topic"],
@@ -91,10 +94,14 @@ class LearnerNode(Node):
             sensors=settings["sensors"],
             odom_frame=settings["odom_frame_id"],
             base_frame=settings["base_frame_id"],
-            mount=checked_pose(mount, "parameter mount") if mount else None,
+            mount=self._pose("mount"),
             laser_min_range=settings["laser_min_range"],
             laser_max_range=settings["laser_max_range"],
         )
+
+    def _pose(self, name: str) -> Pose | None:
+        numbers = self._settings[name].replace(",", " ").split()
+        return checked_pose(numbers, f"parameter {name}") if numbers else None
 
     def _log_score(self, iteration: int, score: Score) -> None:
         self.get_logger().info(

@@ -6,7 +6,8 @@ import logging
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import asdict, dataclass, field, replace
-from functools import partial
+from functools import lru_cache, partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,9 @@ from hpomdp_localizer.files.atomic import replacing
 from hpomdp_localizer.io.bag_frames import BagFrames
 from hpomdp_localizer.io.bags import Bag, bag_files
 from hpomdp_localizer.io.wiring import Wiring
-from hpomdp_localizer.training.learner import Arrays, Hint, saved_learner
+from hpomdp_localizer.maps.loading import is_written, load_written
+from hpomdp_localizer.robot.frame import SECOND
+from hpomdp_localizer.training.learner import Arrays, Hint, Learner
 from hpomdp_localizer.training.workspace import name_for, read_json, write_json
 
 _log = logging.getLogger(__name__)
@@ -31,6 +34,7 @@ class Recording:
     pieces: list[str] = field(default_factory=list)  # their files
     channels: dict[str, int] = field(default_factory=dict)  # of each sensor that was heard
     skipped: dict[str, int] = field(default_factory=dict)  # how often each cause cost something
+    began: int = 0  # the minute of its first stamp
     error: str = ""  # why the bag is left out, if it is; names the bag
 
 
@@ -76,10 +80,13 @@ def _read_bag(model: Path, wiring: Wiring, hint: Hint, progress: bool, bag: Path
         note = model.with_name(f"{name_for(str(model), inputs, hint, *files)}.json")
         if done := read_json(note):
             return Recording(**done)
-        recording = Recording(str(bag))
         with Bag(bag) as opened:
             frames = BagFrames(opened, wiring, progress)
-            for number, piece in enumerate(learner.pieces(frames, hint, frames.path.skip)):
+            streamed = iter(frames)
+            first = next(streamed)
+            recording = Recording(str(bag), began=first.nanoseconds // (60 * SECOND))
+            pieces = learner.pieces(chain([first], streamed), hint, frames.path.skip)
+            for number, piece in enumerate(pieces):
                 _keep(piece, note.with_suffix(f".{number}.npz"), recording)
             if not recording.pieces:
                 raise frames.nothing_usable()
@@ -110,3 +117,22 @@ def _agreeing(recordings: list[Recording]) -> list[Recording]:
                 cause = f"{name} has {count} numbers, but {channels[name]} in an earlier bag"
                 recordings[at] = Recording(recording.bag, error=f"{recording.bag}: {cause}")
     return recordings
+
+
+def open_learner(path: str | Path) -> Learner:
+    """From a Nav2 map, a building file, a written model or a model file."""
+    # Each kind imports its own kernels, and only one of them is needed.
+    if is_written(path):
+        from hpomdp_localizer.training.table_learner import TableLearner
+
+        return TableLearner(load_written(path))
+    from hpomdp_localizer.grid.loading import load_grid_model
+    from hpomdp_localizer.training.map_learner import MapLearner
+
+    return MapLearner(load_grid_model(path))
+
+
+@lru_cache(maxsize=1)
+def saved_learner(file: Path) -> Learner:
+    """That of a file which never changes. Workers get models so, once each and not once a task."""
+    return open_learner(file)

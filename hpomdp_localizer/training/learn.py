@@ -13,14 +13,14 @@ from typing import Any
 from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.files.atomic import replacing
-from hpomdp_localizer.files.outputs import refuse_overwriting
+from hpomdp_localizer.files.outputs import check_model_name, refuse_overwriting
 from hpomdp_localizer.geometry import checked_pose
 from hpomdp_localizer.inference.tally import Tally
 from hpomdp_localizer.io.bags import bag_files
 from hpomdp_localizer.io.wiring import Wiring
 from hpomdp_localizer.maps.loading import source_files
-from hpomdp_localizer.training.dataset import Recording, read_bags
-from hpomdp_localizer.training.learner import Hint, open_learner, saved_learner
+from hpomdp_localizer.training.dataset import Recording, open_learner, read_bags, saved_learner
+from hpomdp_localizer.training.learner import Hint
 from hpomdp_localizer.training.trainer import Piece, Score, Trainer
 from hpomdp_localizer.training.workspace import name_for, workspace
 
@@ -46,6 +46,11 @@ class Outcome:
         return self.chosen > 0
 
     @property
+    def on_map(self) -> bool:
+        """Whether the model is of a map, and not a written one."""
+        return _is_map(self.model)
+
+    @property
     def path(self) -> Floats:
         """(steps, 4) a sample of the found rows of `Expectation.path`, and 1 if held out."""
         return self.tally.sample("path")
@@ -60,7 +65,8 @@ class Outcome:
         before, after = self.scores[0].held_out, self.scores[self.chosen].held_out
         if self.improved:
             return (
-                f"Held-out log-likelihood rose from {before:.3f} to {after:.3f} a step "
+                f"Held-out log-likelihood {'rose' if after > before else 'went'} "
+                f"from {before:.3f} to {after:.3f} a step "
                 f"at iteration {self.chosen}. Wrote {self.out}"
             )
         verdict = "No improvement: nothing learned does better on held-out driving."
@@ -78,6 +84,12 @@ class Outcome:
             elif share < _FOUND_ENOUGH:
                 lines.append(f"{bag}: the robot was found on {share:.0%}; the rest taught nothing")
             lines += [f"{bag}: skipped {n} x {cause}" for cause, n in recording.skipped.items()]
+        ambiguous = self.tally.sums.get(("ambiguous",), 0)
+        if ambiguous > (1 - _FOUND_ENOUGH) * self.tally.sums["scores",][1].sum():
+            cure = "they taught only the odometry; --initial-pose or --floor settles which"
+            lines.append(f"{ambiguous} steps fit several places alike, so {cure}")
+        if refused := self.tally.sums.get(("refused",)):
+            lines.append(f"{refused} steps seem to be on another floor or in another building")
         return lines
 
 
@@ -110,8 +122,7 @@ def learn(
         learner.model.save(first)
         recordings = read_bags(paths, first, inputs, hint, executor, progress)
         _check_heard(wiring, recordings)
-        pieces = [Piece(file, bag) for bag, read in enumerate(recordings) for file in read.pieces]
-        trainer = Trainer(first, pieces, executor, progress)
+        trainer = Trainer(first, _pieces(recordings), executor, progress)
         trainer.run(iterations, on_score)
         improved = trainer.chosen > 0
         result = trainer.finish() if improved else first
@@ -134,7 +145,10 @@ def learn(
 
 
 def check_files(bags: Sequence[Path], start: str | Path | None, outputs: Sequence[Path]) -> None:
-    """Refuse, before any work is done, outputs that are inputs or that cannot be written."""
+    """Refuse, before any work is done, outputs that are inputs or that cannot be written.
+
+    The first is the model file.
+    """
     if not bags:
         raise HpomdpError("there is no bag to learn from")
     inputs = [*bags, *(source_files(start) if start else ())]
@@ -146,10 +160,23 @@ def check_files(bags: Sequence[Path], start: str | Path | None, outputs: Sequenc
         if path.is_dir() or not path.resolve().parent.is_dir():
             cause = "it is a folder" if path.is_dir() else "there is no such folder"
             raise HpomdpError(f"cannot write {path}: {cause}")
+    check_model_name(outputs[0])
+
+
+def _is_map(model: Any) -> bool:
+    return hasattr(model, "lattice")
+
+
+def _pieces(recordings: Sequence[Recording]) -> list[Piece]:
+    """In the order in which they were driven."""
+    bags = sorted(range(len(recordings)), key=lambda bag: recordings[bag].began)
+    return [
+        Piece(file, bag, visit) for visit, bag in enumerate(bags) for file in recordings[bag].pieces
+    ]
 
 
 def _hint(model: Any, pose: Sequence[float] | None, floor: str | None) -> Hint:
-    if (pose is not None or floor) and not hasattr(model, "building"):
+    if (pose is not None or floor) and not _is_map(model):
         raise HpomdpError("a written model starts as its `start` says, not from a pose or a floor")
     if floor:
         model.building.floor_index(floor)

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import lru_cache
-from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from hpomdp_localizer.arrays import Floats, Mask
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.inference.tally import Tally
 from hpomdp_localizer.io.wiring import Wiring
-from hpomdp_localizer.maps.loading import is_written, load_written
 from hpomdp_localizer.robot.frame import Frame
 
 HELD_OUT = 5  # one step in so many is kept from learning, to judge it by
@@ -42,6 +39,7 @@ class Learner(Protocol):
     model: Any
     iterations: int  # at most, by default
     tolerance: float  # learning has settled when an iteration adds this share of all its gain
+    slack: float  # nats a step by which a learned model may score below the start, and be kept
 
     def wiring(self, given: Wiring) -> Wiring:
         """With the inputs that this model learns from."""
@@ -54,27 +52,11 @@ class Learner(Protocol):
         The readings of a sensor are under `readings/<its name>`, one a row.
         """
 
-    def expect(self, piece: Arrays, holding_out: bool) -> Expectation:
-        """Smooth a piece and count its steps: all, or those that are not held out."""
+    def expect(self, piece: Arrays, holding_out: bool, visit: int) -> Expectation:
+        """Smooth a piece and count its steps: all, or those that are not held out.
+
+        `visit` is the rank of its bag in time.
+        """
 
     def maximize(self, start: Any, tally: Tally) -> Any:
         """The M-step: a new model, for which the model `start` is the prior."""
-
-
-def open_learner(path: str | Path) -> Learner:
-    """From a Nav2 map, a building file, a written model or a model file."""
-    # Each kind imports its own kernels, and only one of them is needed.
-    if is_written(path):
-        from hpomdp_localizer.training.table_learner import TableLearner
-
-        return TableLearner(load_written(path))
-    from hpomdp_localizer.grid.loading import load_grid_model
-    from hpomdp_localizer.training.map_learner import MapLearner
-
-    return MapLearner(load_grid_model(path))
-
-
-@lru_cache(maxsize=1)
-def saved_learner(file: Path) -> Learner:
-    """That of a file which never changes. Workers get models so, once each and not once a task."""
-    return open_learner(file)

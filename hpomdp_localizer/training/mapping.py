@@ -1,123 +1,68 @@
-"""Learning where the building differs from its map.
+"""Occupancy mapping with known poses, one visit at a time. A visit is one bag.
 
-A surface has appeared where rays keep ending, clear of any that is mapped, and has gone where
-they keep passing. People leave no trace: more rays cross where they stood than ever hit them.
+A surface has appeared where a visit's rays keep ending, clear of any that is known, and has gone
+where they keep passing. A known surface that they end near stays exactly as it is, so the map
+cannot drift. People leave no trace: more rays cross where they stood than ever hit them.
 """
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hpomdp_localizer.arrays import Floats, Ints, Mask
 from hpomdp_localizer.files.kernels import kernel
-from hpomdp_localizer.grid.model import GridModel
-from hpomdp_localizer.grid.trajectory import Trajectory
+from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.grid.view import RANGE, RETURNED, Rays, X, Y
 from hpomdp_localizer.inference.tally import Tally
-from hpomdp_localizer.maps.occupancy import FREE, OCCUPIED, OccupancyMap
-
-SHARP = 0.08  # metres: a pose with a larger deviation would smear what it sees
-NEAR = 2.0  # times the range noise: evidence is pooled, and surfaces are the same, within this
-LEAST_HITS = 5  # near a pixel, for a surface to appear there
-FINE_NOISE = 0.037  # metres; a noisier sensor needs more hits, as any mean of its ranges does
-LEAST_PASSES = 5  # for a surface to go
-RIDGE = 0.4  # of the hits of its most hit neighbour that a pixel needs, to keep surfaces thin
-STRAY_HITS = 0.05  # for each pass, that a surface which has gone may still get
-REDRAWN = 3  # times NEAR, round a pixel that is plainly wrong
-SETTLED = 0.1  # the share of the learned pixels that must differ, for a floor to be compiled again
+from hpomdp_localizer.maps import history
+from hpomdp_localizer.maps.building import Building, Floor
+from hpomdp_localizer.maps.history import CLEAR, SOLID, UNSEEN, VISITS, History
+from hpomdp_localizer.maps.occupancy import UNKNOWN
 
 TILE = 128  # pixels along a side
 HITS, PASSES = range(2)
 SHORT = 0.04  # metres before its end at which a ray stops counting as passing
 FARTHEST = 10.0  # metres; the end of a longer ray is too uncertain
+NEAR = 2.0  # times the range noise: evidence is pooled, and surfaces are the same, within this
+LEAST_HITS = 5  # near a pixel, for a surface to appear there
+FINE_NOISE = 0.037  # metres; a noisier sensor needs more hits, as any mean of its ranges does
+LEAST_PASSES = 5  # for a pixel to be clear
+RIDGE = 0.4  # of the hits of its most hit neighbour that a pixel needs, to keep surfaces thin
+STRAY_HITS = 0.05  # for each pass, that a surface which has gone may still get
+NEW_FLOOR = 0.1  # square metres that are worth dividing a floor again
+_MOST = np.iinfo(np.uint16).max
 
 
-def count_rays(tally: Tally, model: GridModel, path: Trajectory, scans: list[Rays]) -> None:
-    """The hits and passes of every pixel, for each tile of the map that was seen."""
-    sharp = path.covariances[:, 0, 0] + path.covariances[:, 1, 1] < SHARP**2
-    teaching = sharp & path.trusted
-    for floor in np.unique(path.floors[teaching]).tolist():
-        grid = model.building.floors[floor].map
-        touched = np.zeros(_tile_shape(grid), bool)
-        tiles = np.zeros((*touched.shape, 2, TILE, TILE), np.uint32)  # untouched pages cost nothing
-        for at in np.flatnonzero(teaching & (path.floors == floor)).tolist():
-            trace(scans[at], path.poses[at], float(grid.resolution), tiles, touched)
-        for row, column in np.argwhere(touched).tolist():
-            tally.add(("rays", floor, row, column), tiles[row, column].copy())
+@dataclass(frozen=True)
+class TileCounts:
+    """The hits and passes of one tile, (2, TILE, TILE), on each of the last VISITS that saw it."""
+
+    by_visit: dict[int, Ints]
+
+    def __add__(self, other: TileCounts) -> TileCounts:
+        total = self.by_visit | other.by_visit
+        for visit in self.by_visit.keys() & other.by_visit.keys():
+            total[visit] = _short(self.by_visit[visit].astype(np.uint32) + other.by_visit[visit])
+        return TileCounts({visit: total[visit] for visit in sorted(total)[-VISITS:]})
 
 
-def best_changes(
-    start: GridModel, present: GridModel, tally: Tally, noise: float
-) -> tuple[Ints, ...]:
-    """`GridModel.changes`: those of `start`, brought up to date wherever rays have reached."""
-    changes = []
-    for number, floor in enumerate(start.revised_building().floors):
-        tiles = {key[1:]: counts for key, counts in tally.of_kind("rays") if key[0] == number}
-        pixels = _revise(floor.map, tiles, noise)
-        rows, columns = np.nonzero(pixels != start.building.floors[number].map.pixels)
-        found = np.column_stack([rows, columns, pixels[rows, columns]]).astype(np.int32)
-        earlier = present.changes[number]
-        changes.append(earlier if _settled(start.changes[number], earlier, found) else found)
-    return tuple(changes)
-
-
-def _tile_shape(grid: OccupancyMap) -> tuple[int, ...]:
-    return tuple(-(-length // TILE) for length in grid.pixels.shape)
-
-
-def _revise(grid: OccupancyMap, tiles: dict[tuple, Ints], noise: float) -> Ints:
-    """The map's pixels as the rays have found them. Each tile is judged with a rim round it."""
-    counts = np.zeros((2, *np.multiply(_tile_shape(grid), TILE)), np.uint32)
-    for (row, column), tile in tiles.items():
-        counts[:, row * TILE : (row + 1) * TILE, column * TILE : (column + 1) * TILE] = tile
-    counts = counts[:, : grid.pixels.shape[0], : grid.pixels.shape[1]]
-    pixels, near = grid.pixels.copy(), max(int(NEAR * noise / grid.resolution), 1)
-    rim, least_hits = (REDRAWN + 1) * near, LEAST_HITS * max(noise / FINE_NOISE, 1) ** 2
-    for corner in tiles:
-        low = np.multiply(corner, TILE)
-        wide = tuple(slice(max(at - rim, 0), at + TILE + rim) for at in low)
-        inner = tuple(slice(min(at, rim), min(at, rim) + TILE) for at in low)
-        part = OccupancyMap(grid.pixels[wide], grid.resolution, grid.origin)
-        judged = _judge(part, counts[HITS][wide], counts[PASSES][wide], near, least_hits)
-        pixels[wide][inner] = judged[inner]
-    return pixels
-
-
-def _judge(grid: OccupancyMap, hits: Ints, passes: Ints, near: int, least_hits: float) -> Ints:
-    """Where the map is plainly wrong, draw it anew for a little way round; leave the rest."""
-    from scipy.ndimage import maximum_filter, uniform_filter
-
-    side = 2 * near + 1
-    hits_near = np.rint(uniform_filter(hits, side, float, "constant") * side**2)
-    passes_near = uniform_filter(passes, side, float, "constant") * side  # a ray crosses `side`
-    crest = hits >= RIDGE * maximum_filter(hits, side)
-    solid = crest & (hits > passes / 2) & (hits_near >= least_hits)
-    clear = (passes > 2 * hits) & (passes_near > LEAST_PASSES)
-    plainly_clear = clear & (hits_near <= STRAY_HITS * passes_near)
-    wrong = (solid & ~maximum_filter(grid.occupied, side)) | (plainly_clear & grid.occupied)
-    redrawn = maximum_filter(wrong, 2 * REDRAWN * near + 1)
-    cleared = (plainly_clear | (redrawn & clear & ~crest)) & ~grid.free
-    return np.select([redrawn & solid & ~grid.occupied, cleared], [OCCUPIED, FREE], grid.pixels)
-
-
-def _settled(start: Ints, earlier: Ints, found: Ints) -> bool:
-    """Whether the changes `found` are nearly the `earlier` ones, beside all since the `start`.
-
-    New surfaces and cleared pixels are compared apart, because the latter are many more.
-    """
-    return all(
-        _differing(earlier, found, value) <= SETTLED * _differing(start, found, value)
-        for value in (OCCUPIED, FREE)
-    )
-
-
-def _differing(one: Ints, other: Ints, value: int) -> int:
-    """How many pixels only one of two lists of changes sets to `value`."""
-    as_one_number = (1 << 31, 1)  # times a row and a column
-    these, those = (changes[changes[:, 2] == value, :2] @ as_one_number for changes in (one, other))
-    return len(np.setxor1d(these, those))
+def count_rays(
+    tally: Tally, visit: int, floor: int, resolution: float, poses: Floats, scans: Sequence[Rays]
+) -> None:
+    """Add the `scans` from `poses`, in the grid frame, to each tile they reach, mapped or not."""
+    side = TILE * resolution
+    low, high = (poses[:, :2].min(axis=0) - FARTHEST) // side, poses[:, :2].max(axis=0) + FARTHEST
+    touched = np.zeros((high // side - low + 1)[::-1].astype(int), bool)
+    tiles = np.zeros((*touched.shape, 2, TILE, TILE), np.uint32)  # untouched pages cost nothing
+    for pose, rays in zip(poses - (*low * side, 0), scans, strict=True):
+        trace(rays, pose, resolution, tiles, touched)
+    for row, column in np.argwhere(touched).tolist():
+        key = "rays", floor, row + int(low[1]), column + int(low[0])
+        tally.add(key, TileCounts({visit: _short(tiles[row, column])}))
 
 
 @kernel(fastmath=True)
@@ -142,3 +87,118 @@ def trace(rays: Rays, pose: Floats, resolution: float, tiles: Ints, touched: Mas
                 kind = PASSES if number < passes else HITS
                 tiles[up, right, kind, row % TILE, column % TILE] += 1
                 touched[up, right] = True
+
+
+def revised(
+    start: Building, histories: Sequence[History], counted_on: Building, tally: Tally, noise: float
+) -> tuple[Building, list[History]]:
+    """The maps and histories of `start` after the visits, whose rays were `counted_on` others."""
+    floors, after = list(start.floors), list(histories)
+    for number, floor in enumerate(start.floors):
+        origin = counted_on.floors[number].map.origin
+        shift = np.rint(floor.map.to_pixels(np.array(origin[:2]))[::-1]).astype(int)
+        tiles = {
+            tuple(np.multiply(corner, TILE) + shift): counts
+            for (on, *corner), counts in tally.of_kind("rays")
+            if on == number
+        }
+        if tiles:
+            floors[number], after[number] = _revised_floor(floor, histories[number], tiles, noise)
+    return replace(start, floors=tuple(floors)), after
+
+
+def _revised_floor(
+    floor: Floor, before: History, tiles: dict[tuple, TileCounts], noise: float
+) -> tuple[Floor, History]:
+    """`tiles` go by the pixel of their corner. The work is done on a map that holds them all."""
+    shape, corners = np.array(floor.map.pixels.shape), np.array(list(tiles))
+    near = max(int(NEAR * noise / floor.map.resolution), 1)
+    least_hits, rim = LEAST_HITS * max(noise / FINE_NOISE, 1) ** 2, 2 * near + 1
+    low = np.minimum(corners.min(axis=0) - rim, 0)
+    wide = _cut(floor, low, np.maximum(corners.max(axis=0) + TILE + rim, shape)).map
+    image = history.unfolded(wide, before - (*low, 0))
+    for visit in sorted({visit for tile in tiles.values() for visit in tile.by_visit}):
+        counts, seen = np.zeros((2, *image.shape), np.uint16), {}
+        visited = [corner for corner, tile in tiles.items() if visit in tile.by_visit]
+        for corner in visited:
+            rows, columns = _square(corner - low)
+            counts[:, rows, columns] = tiles[corner].by_visit[visit]
+        for corner in visited:
+            rows, columns = _square(corner - low, rim)
+            hits, passes = counts[:, rows, columns]
+            judged = _seen(image[rows, columns] & 3, hits, passes, near, least_hits)
+            seen[corner] = judged[rim:-rim, rim:-rim]
+        for corner in visited:
+            part = image[_square(corner - low)]
+            part[:] = history.after_visit(part, seen[corner])
+        wide = history.with_lasting_changes(wide, history.folded(wide, image))
+
+    # The map grows by whole metres, so that its cells and patches lie as they did.
+    pixels = np.argwhere(image) + low
+    metre = max(round(1 / wide.resolution), 1)
+    first = pixels.min(axis=0, initial=0) // metre * metre
+    grown = _cut(floor, first, np.maximum(pixels.max(axis=0) + 1, shape))
+    served = _window(wide.pixels, first - low, grown.labels.shape, UNKNOWN)
+    grown = replace(grown, map=replace(grown.map, pixels=served))
+    after = history.folded(grown.map, _window(image, first - low, served.shape, 0))
+    now = history.as_last_seen(grown.map, after)
+    was_free = _window(history.as_last_seen(floor.map, before).free, first, served.shape, False)
+    if (now.free & ~was_free & (grown.labels < 0)).sum() * now.resolution**2 >= NEW_FLOOR:
+        from hpomdp_localizer.maps.places.growing import with_new_floor
+
+        grown = with_new_floor(grown, now)
+    return grown, after
+
+
+def _seen(known: Ints, hits: Ints, passes: Ints, near: int, least_hits: float) -> Ints:
+    """The state in which one visit saw each pixel, given the state that was `known` before."""
+    from scipy.ndimage import label, maximum_filter, minimum_filter, uniform_filter
+
+    side = 2 * near + 1
+    hits_near = np.rint(uniform_filter(hits, side, float, "constant") * side**2)
+    passes_near = uniform_filter(passes, side, float, "constant") * side  # a ray crosses `side`
+    empty = (passes / 2 > hits) & (passes_near > LEAST_PASSES)
+    plainly_empty = empty & (hits_near <= STRAY_HITS * passes_near)
+    gone = plainly_empty & (minimum_filter(passes, 3) > 0)  # and not only grazed
+    stays = (known == SOLID) & ~gone
+    crest = (hits >= RIDGE * maximum_filter(hits, side)) & ~empty & (hits > passes / 2)
+    by_wall = maximum_filter(stays, side)
+    likely = crest & (hits_near >= least_hits / 3) & ~by_wall
+    things, _ = label(maximum_filter(likely, side))  # hysteresis, as in Canny's edge detector
+    appeared = likely & np.isin(things, things[likely & (hits_near >= least_hits)])
+    closed = minimum_filter(maximum_filter(appeared | stays, 3), 3)  # pinholes and joints
+    appeared |= closed & maximum_filter(appeared, 3) & ~stays & ~plainly_empty
+    solid = appeared | (stays & (hits_near > STRAY_HITS * passes_near + 1))
+    clear = np.select(
+        [known == SOLID, known == CLEAR], [gone, empty], empty & ~by_wall | plainly_empty
+    )
+    return np.select([solid, clear], [SOLID, CLEAR], UNSEEN)
+
+
+def _cut(floor: Floor, low: Ints, high: Ints) -> Floor:
+    """The rows and columns from `low` to `high` of a floor, which may reach beyond its map."""
+    grid, shape = floor.map, high - low
+    origin = grid.origin.compose(Pose(*(low[::-1] * grid.resolution).tolist()))
+    origin = origin if low.any() else grid.origin
+    grid = replace(grid, pixels=_window(grid.pixels, low, shape, UNKNOWN), origin=origin)
+    return replace(floor, map=grid, labels=_window(floor.labels, low, shape, -1))
+
+
+def _window(image: np.ndarray, low: Ints, shape: Sequence[int] | Ints, fill: int) -> np.ndarray:
+    """A copy of the part of `image` that starts at `low`, with `fill` beyond its edges."""
+    before, after = np.maximum(-low, 0), np.maximum(low + shape - image.shape, 0)
+    padded = np.pad(image, np.column_stack([before, after]), constant_values=fill)
+    row, column = low + before
+    return padded[row : row + shape[0], column : column + shape[1]].copy()
+
+
+def _square(corner: Ints, rim: int = 0) -> tuple[slice, slice]:
+    row, column = corner
+    return slice(row - rim, row + TILE + rim), slice(column - rim, column + TILE + rim)
+
+
+def _short(counts: Ints) -> Ints:
+    """As 16 bits. A pixel with more has its hits and passes cut in proportion."""
+    if counts.max() > _MOST:
+        counts = counts / np.maximum(counts.max(axis=0) / _MOST, 1)
+    return counts.astype(np.uint16)

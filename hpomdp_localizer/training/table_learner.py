@@ -37,7 +37,7 @@ Skip = Callable[[str], object]
 class TableLearner:
     """A `Learner` with table leaves. The end of each piece is held out."""
 
-    iterations, tolerance = 100, 1e-3
+    iterations, tolerance, slack = 100, 1e-3, 0.0
 
     def __init__(self, model: Model):
         self.model = model
@@ -61,7 +61,7 @@ class TableLearner:
                 piece["likelihoods"] = encoded.likelihoods
             yield piece | {f"readings/{name}": values for name, values in encoded.readings.items()}
 
-    def expect(self, piece: Arrays, holding_out: bool) -> Expectation:
+    def expect(self, piece: Arrays, holding_out: bool, visit: int) -> Expectation:
         readings = {name: piece[f"readings/{name}"] for name in self.model.sensors}
         steps = TableSteps(piece["actions"], readings, None, piece.get("likelihoods"))
         operator = (self.model if piece["at_start"] else self._from_anywhere).operator

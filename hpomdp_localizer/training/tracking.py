@@ -12,6 +12,7 @@ import numpy as np
 
 from hpomdp_localizer.arrays import Floats, Ints, Mask
 from hpomdp_localizer.geometry import Pose
+from hpomdp_localizer.grid.least_squares import deviation
 from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.grid.motion import Move
 from hpomdp_localizer.grid.operator import GridOperator
@@ -32,6 +33,7 @@ from hpomdp_localizer.training.learner import Arrays, Hint
 PIECE = 500  # steps: some 170 m
 LOOK_AHEAD = 250  # steps after a piece that help to smooth it, so the last piece is no scrap
 REFIT_COVARIANCE = np.diag([0.1, 0.1, 0.03]) ** 2  # how far a new map may move a tracked pose
+ALONE_COVARIANCE = np.diag([0.1, 0.1, 0.15]) ** 2
 
 
 class Tracked(NamedTuple):
@@ -39,6 +41,7 @@ class Tracked(NamedTuple):
 
     floors: Ints  # (steps,)
     poses: Floats  # (steps, 3)
+    deviations: Floats  # (steps,) metres
     found: Mask  # (steps,) see `Trajectory`
     trusted: Mask
 
@@ -71,21 +74,29 @@ def track(
         yield piece(len(waiting))
 
 
-def refitted(model: GridModel, ticks: Sequence[Tick], tracked: Tracked) -> Trajectory:
-    """Each found pose moved to where its scan best fits `model`, whatever the wheels say."""
-    poses, covariances = np.empty((len(ticks), 3)), np.tile(REFIT_COVARIANCE, (len(ticks), 1, 1))
+def refitted(
+    model: GridModel, ticks: Sequence[Tick], tracked: Tracked, widely: bool = False
+) -> Trajectory:
+    """Each found pose moved to where its scan best fits `model`, whatever the wheels say.
+
+    It is sought `widely` for a sensor that may disagree with the others.
+    """
+    spread = ALONE_COVARIANCE if widely else REFIT_COVARIANCE
+    poses, covariances = np.empty((len(ticks), 3)), np.tile(spread, (len(ticks), 1, 1))
     cells = np.empty(len(ticks), np.int64)
     for at, (floor, pose) in enumerate(zip(tracked.floors.tolist(), tracked.poses, strict=True)):
         x, y, yaw = model.building.floors[floor].map.origin.to(Pose(*pose.tolist()))
-        prior = Track(floor, (x, y, yaw), REFIT_COVARIANCE)
+        prior = Track(floor, (x, y, yaw), spread)
         candidate = Candidate(prior, integrity.RATES.found, prior.pose)
         if tracked.found[at]:
-            candidate = candidate.fitted(model, ticks[at].rays)
+            candidate = candidate.fitted(model, ticks[at].rays, widely)
         poses[at], covariances[at] = candidate.pose, candidate.track.covariance
         cells[at] = candidate.cell(model)
     steps = [tick.step or Step() for tick in ticks]
     places = np.where(cells >= 0, model.lattice.places[cells], 0)
-    return Trajectory(steps, tracked.floors, poses, covariances, cells, places, *tracked[2:])
+    return Trajectory(
+        steps, tracked.floors, poses, covariances, cells, places, tracked.found, tracked.trusted
+    )
 
 
 def _started(model: GridModel, hint: Hint) -> Estimator:
@@ -111,6 +122,7 @@ def _tracked(model: GridModel, verdicts: Sequence[Verdict]) -> Tracked:
     return Tracked(
         np.array([each.track.floor for each in candidates]),
         np.array([each.in_map_frame(model) for each in candidates]),
+        np.array([deviation(each.track.covariance) for each in candidates]),
         trusted | fitting,
         trusted,
     )

@@ -16,12 +16,13 @@ import numpy as np
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.inference import em
 from hpomdp_localizer.inference.tally import Tally
-from hpomdp_localizer.training.dataset import load_piece
-from hpomdp_localizer.training.learner import saved_learner
+from hpomdp_localizer.training.dataset import load_piece, saved_learner
 from hpomdp_localizer.training.workers import ProgressExecutor
 from hpomdp_localizer.training.workspace import name_for, read_json, write_json
 
 PATIENCE = 5  # iterations without a better held-out score, after which learning ends
+_LOST = "did it drive, and on this floor? If so, give its start with --initial-pose X Y YAW"
+_REFUSED = "its drive fits the map only in part, as on another floor or in another building"
 
 _log = logging.getLogger(__name__)
 
@@ -31,6 +32,7 @@ class Piece(NamedTuple):
 
     file: str
     bag: int  # its position among the recordings
+    visit: int  # its rank among them in time
     holding_out: bool = True
 
 
@@ -69,7 +71,9 @@ class Checkpoint:
 
 def _expect(model: Path, piece: Piece) -> tuple[Tally, float]:
     """The piece's counts, with its scores, how much of it was found, and its path."""
-    expectation = saved_learner(model).expect(load_piece(piece.file), piece.holding_out)
+    expectation = saved_learner(model).expect(
+        load_piece(piece.file), piece.holding_out, piece.visit
+    )
     tally, log_likelihoods, held_out, found, path = expectation
     nats = np.bincount(held_out, log_likelihoods, minlength=2)  # training, then held out
     steps = np.bincount(held_out, minlength=2)
@@ -98,21 +102,23 @@ class Trainer:
     @property
     def chosen(self) -> int:
         """The first iteration of those that did best on held-out driving."""
-        return max(range(len(self.scores)), key=lambda number: self.scores[number].held_out)
+        return int(np.argmax([self._to_beat, *(score.held_out for score in self.scores[1:])]))
+
+    @property
+    def _to_beat(self) -> float:
+        return self.scores[0].held_out - self._learner.slack
 
     def run(self, iterations: int | None, on_score: Callable[[int, Score], object]) -> None:
         """Iterate on the driving that is not held out, until that stops paying."""
         most = self._learner.iterations if iterations is None else iterations
         del self.scores[most + 1 :]
         file = Path(self.scores.pop().file) if self.scores else self._start
-        for iteration in self._iterate(file, most - len(self.scores), holding_out=True):
-            self.tally = iteration.counts
+        for checkpoint, tally in self._iterate(file, most - len(self.scores), holding_out=True):
+            self.tally = tally
             if not len(self.tally.sample("path")):
-                raise HpomdpError(
-                    "the robot was never found: did it drive, and on this floor? "
-                    "If it did, say where it started with --initial-pose X Y YAW"
-                )
-            self.scores.append(Score.of(iteration.model, self.tally))
+                refused = self.tally.sums.get(("refused",))
+                raise HpomdpError(f"the robot was never found: {_REFUSED if refused else _LOST}")
+            self.scores.append(Score.of(checkpoint, self.tally))
             write_json(self._note, self.scores)
             on_score(len(self.scores) - 1, self.scores[-1])
             if self._settled():
@@ -124,9 +130,9 @@ class Trainer:
         That driving has done its job, and may be all there is of some place.
         """
         file = Path(self.scores[self.chosen].file)
-        for iteration in self._iterate(file, 1, holding_out=False):
-            if Score.of(iteration.model, iteration.counts).held_out > self.scores[0].held_out:
-                file, self.tally = iteration.model.file, iteration.counts
+        for checkpoint, tally in self._iterate(file, 1, holding_out=False):
+            if Score.of(checkpoint, tally).held_out > self._to_beat:
+                file, self.tally = checkpoint.file, tally
         return file
 
     def _settled(self) -> bool:
@@ -138,22 +144,17 @@ class Trainer:
 
     def _iterate(
         self, file: Path, iterations: int, holding_out: bool
-    ) -> Iterator[em.Iteration[Checkpoint]]:
+    ) -> Iterator[tuple[Checkpoint, Tally]]:
+        """The model in `file` and each that follows, with the sum of its E-steps."""
         pieces = [piece._replace(holding_out=holding_out) for piece in self._pieces]
         checkpoint = Checkpoint(file, self._learner.model)
         with ProgressExecutor(self._executor, len(pieces), self._progress) as executor:
-            passes = em.iterate(
-                checkpoint,
-                pieces,
-                iterations=iterations,
-                tolerance=0,
-                executor=executor,
-                exact=False,
-            )
-            executor.begin(self._title(holding_out))
-            for iteration in passes:
-                yield iteration
+            for number in range(iterations + 1):
                 executor.begin(self._title(holding_out))
+                tally, _ = em.expect_all(checkpoint, pieces, executor)
+                yield checkpoint, tally
+                if number < iterations:
+                    checkpoint = checkpoint.maximize(tally)
 
     def _title(self, holding_out: bool) -> str:
         return f"Iteration {len(self.scores)}" if holding_out else "Finishing"

@@ -48,6 +48,9 @@ def test_the_report_stands_alone_and_keeps_names_as_text(learned):
     assert len(pictures(page)) == page.count("src=") == 2 and "href" not in page
     assert "&lt;b&gt;drive" in page and "<b>" not in page and "<i>" not in page
     assert re.search(r"Odometry scale[^<]*</td><td>1.000</td><td>1.(09|10)", page)
+    headings = re.findall("<h2>(.*)</h2>", page)
+    assert headings[0].startswith("What changed") and headings[-1] == "Likelihood"
+    assert "multiply the wheel radius by 0.9" in page and "seen on 1 of 3 visits" in page
     assert re.search(r"new surface</td><td>[\d.]+</td><td>6\.[45]<", page)
 
 
@@ -73,6 +76,7 @@ def test_a_written_model_gets_a_report_of_its_tables(tmp_path):
         (("--map", "absent.yaml"), "absent.yaml"),
         (("--map", OFFICE_MAP), "no such bag"),
         (("--map", OFFICE_MAP, "--report", "model.npz"), "another output"),
+        (("--map", OFFICE_MAP, "--report", "page.pdf"), "must end in .html"),
         (("--map", OFFICE_MAP, "--report", "no/page.html"), "no such folder"),
     ],
 )

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from scipy.spatial import KDTree
 from support.bags import as_frame, write_bag
 
 from hpomdp_localizer import Localizer
@@ -10,7 +11,7 @@ from hpomdp_localizer.files.archive import load_archive
 from hpomdp_localizer.files.shipped import shipped
 from hpomdp_localizer.io.wiring import Wiring
 from hpomdp_localizer.sim.example import OFFICE
-from hpomdp_localizer.sim.plan import Plan, wall
+from hpomdp_localizer.sim.plan import Box, Plan, wall
 from hpomdp_localizer.sim.simulator import Lidar, Simulator, Wheels
 
 OFFICE_MAP = shipped("office/map.yaml")
@@ -22,6 +23,49 @@ def office_with_moved_wall(metres):
     """The south corridor's north wall, from x = 5 to 17, stands that far north of the map's."""
     old, new = wall(5, 6, 17, 6, 9.8), wall(5, 6 + metres, 17, 6 + metres, 9.8)
     return Plan((*(box for box in OFFICE.boxes if box not in old), *new)).draw()
+
+
+PARTITION = wall(19, 8, 22.5, 8)
+ANNEX = *wall(26, 2, 31, 2), *wall(31, 2, 31, 8), *wall(26, 8, 31, 8)  # beyond the map's edge
+TROLLEY = Box(10, 4.1, 11.2, 4.7)
+
+
+def rebuilt_office(day):
+    """With a PARTITION, a door to an ANNEX, a TROLLEY that stays, and stock that changes daily."""
+    east, rng = wall(26, 0, 26, 16), np.random.default_rng(day)
+    slots = [(19.2 + 0.9 * at + rng.uniform(0, 0.1), 6.2) for at in range(4) if rng.random() < 0.6]
+    stock = [Box(x, y, x + 0.8, y + rng.uniform(0.6, 0.9)) for x, y in slots]
+    kept = [box for box in OFFICE.boxes if box not in east]
+    return Plan((*kept, *wall(26, 0, 26, 16, 5), *PARTITION, *ANNEX, TROLLEY, *stock)).draw()
+
+
+def visit(path, day, **options):
+    """A bag of 45 m through `rebuilt_office`, among people."""
+    robot = robot_in(rebuilt_office(day), (7, 5.2, 0), seed=day, people=3, **options)
+    robot.time = 86_400.0 * day
+    stops = (28, 5), (29.5, 6.5), (29, 3.5), (24.2, 5), (23.5, 7.3), (23.6, 10), (20.5, 9.2)
+    return write_bag(path, [snapshot for stop in stops for snapshot in robot.go_to(*stop)])
+
+
+def surface_points(grid):
+    """(n, 2) the occupied pixels in the map frame."""
+    return grid.to_map(np.argwhere(grid.occupied)[:, ::-1] + 0.5)
+
+
+def metres_from(points, others):
+    """From each of `points` to the nearest of `others`."""
+    return KDTree(others).query(points)[0]
+
+
+def middle_lines(boxes):
+    """(n, 2) points along walls."""
+    ends = [
+        ((a, (b + d) / 2), (c, (b + d) / 2))
+        if c - a > d - b
+        else (((a + c) / 2, b), ((a + c) / 2, d))
+        for a, b, c, d, _ in boxes
+    ]
+    return np.concatenate([np.linspace(*pair, 50)[4:-4] for pair in ends])
 
 
 def robot_in(world, pose=(4, 5, 0), **options):

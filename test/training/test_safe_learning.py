@@ -11,9 +11,11 @@ from support.learning import (
     robot_in,
     short_bag,
 )
+from support.worlds import identical_floors
 
 from hpomdp_localizer import HpomdpError
 from hpomdp_localizer.grid.loading import load_grid_model
+from hpomdp_localizer.maps.history import SOLID
 from hpomdp_localizer.sim.example import FIRST_FLOOR
 from hpomdp_localizer.sim.plan import Box, Plan, enclosure, wall
 from hpomdp_localizer.sim.simulator import Wheels
@@ -44,9 +46,7 @@ def foreign_bag(tmp_path_factory):
 def test_a_bag_from_another_building_teaches_nothing(bag, foreign_bag, plain, tmp_path):
     outcome = learn([bag, foreign_bag], OFFICE_MAP, tmp_path / "model.npz")
     assert_same_model(outcome.out, plain)
-    assert outcome.remarks() == [
-        f"{foreign_bag}: the robot was found on 0%; the rest taught nothing"
-    ]
+    assert outcome.remarks()[0].startswith(f"{foreign_bag}: the robot was found on 0%; the rest")
 
 
 def test_the_part_of_a_bag_that_is_off_the_map_teaches_nothing(tmp_path):
@@ -58,7 +58,7 @@ def test_the_part_of_a_bag_that_is_off_the_map_teaches_nothing(tmp_path):
     )
     assert 0.5 < outcome.found(0)[0] < 0.7
     assert outcome.model.motion.scale == pytest.approx(1, abs=0.02)
-    assert not (outcome.model.changes[0][:, 2] > 0).any()
+    assert not (outcome.model.histories[0][:, 2] & 3 == SOLID).any()
 
 
 def test_the_same_corridor_on_another_floor_teaches_nothing(bag, plain, tmp_path):
@@ -107,7 +107,10 @@ def test_every_kind_of_bag_gives_the_same_model(storage, plain, tmp_path):
 class TestAModelThatIsWorse:
     @pytest.fixture(autouse=True)
     def ruinous_learning(self, monkeypatch):
-        monkeypatch.setattr(calibration, "best_motion", lambda start, _: replace(start, scale=0.6))
+        def ruinous(motion, sensor, _):
+            return replace(motion, scale=0.6), sensor
+
+        monkeypatch.setattr(calibration, "maximize", ruinous)
 
     def test_does_not_replace_an_existing_file(self, bag, tmp_path):
         (out := tmp_path / "model.npz").write_text("yesterday's")
@@ -155,6 +158,7 @@ def test_outputs_that_are_inputs_or_cannot_be_written_are_refused(bag, plain, tm
         (OFFICE_MAP, OFFICE_MAP.with_suffix(".png"), "it is an input"),
         (OFFICE_MAP, next(bag.glob("*.mcap")), "it is an input"),
         (OFFICE_MAP, tmp_path, "it is a folder"),
+        (OFFICE_MAP, tmp_path / "map.yaml", "must end in .npz"),
         (OFFICE_MAP, tmp_path / "no" / "model.npz", "no such folder"),
     ):
         with pytest.raises(HpomdpError, match=cause):
@@ -168,3 +172,24 @@ def test_a_folder_in_the_way_and_a_second_run_are_refused(bag, tmp_path):
     assert (tmp_path / "a.unfinished" / "notes").exists()
     with workspace(tmp_path / "b"), pytest.raises(HpomdpError, match="another run"):
         learn([bag], OFFICE_MAP, tmp_path / "b")
+
+
+def test_an_initial_pose_settles_which_of_two_identical_floors_is_learned(tmp_path):
+    identical_floors().save(tmp_path / "start.npz")
+    robot = robot_in(identical_floors().building, (3, 1, 0))
+    bag = write_bag(
+        tmp_path / "bag", [*robot.go_to(4.4, 1.5), *robot.go_to(2.6, 2.4), *robot.go_to(4, 0.6)]
+    )
+    outcome = learn(
+        [bag], tmp_path / "start.npz", tmp_path / "m", initial_pose=(3, 1, 0), floor="first"
+    )
+    assert outcome.found(0)[0] == 1 and (outcome.path[:, 0] == 1).all() and not outcome.remarks()
+
+
+def test_a_bag_with_no_odometry_teaches_the_map_and_says_so(tmp_path, caplog):
+    frames = [
+        as_frame(s, odometry=None) for s in robot_in(office_with_moved_wall(0.4)).go_to(18, 5)
+    ]
+    outcome = learn([write_bag(tmp_path / "bag", frames)], OFFICE_MAP, tmp_path / "m")
+    assert len(outcome.model.histories[0]) > 100 and outcome.model.motion == outcome.start.motion
+    assert "scans alone" in caplog.text

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,12 +17,10 @@ from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.files.archive import Archive, checked_numbers
 from hpomdp_localizer.grid.lattice import Lattice
+from hpomdp_localizer.grid.sensors.sensor import Model, Parameters, Source
+from hpomdp_localizer.grid.trajectory import Trajectory
 from hpomdp_localizer.inference.tally import Tally
 from hpomdp_localizer.model.gaussian import MAX_READING, Gaussian
-
-if TYPE_CHECKING:
-    from hpomdp_localizer.grid.model import GridModel
-    from hpomdp_localizer.grid.trajectory import Trajectory
 
 PATCH_SIZE = 1.0  # metres
 MAX_CHANNELS = 1024
@@ -109,7 +107,7 @@ def _densities(pooled: Floats, overall: Floats) -> Gaussian:
     return Gaussian(means, np.maximum(variances, np.maximum(usual, NARROWEST * variances[-1])))
 
 
-def log_likelihoods(model: GridModel, path: Trajectory) -> Floats:
+def log_likelihoods(model: Model, path: Trajectory) -> Floats:
     """See `Sensor`. Off the lattice a reading says nothing."""
     logs = np.zeros(len(path.steps))
     for at in np.flatnonzero(path.found & (path.cells >= 0)).tolist():
@@ -119,7 +117,7 @@ def log_likelihoods(model: GridModel, path: Trajectory) -> Floats:
     return logs
 
 
-def count(tally: Tally, model: GridModel, path: Trajectory) -> None:
+def count(tally: Tally, model: Model, path: Trajectory) -> None:
     """For each sensor and patch, the moments that `Fingerprint` takes."""
     for at in np.flatnonzero(path.trusted).tolist():
         for name, reading in (path.steps[at].readings or {}).items():
@@ -131,7 +129,7 @@ def count(tally: Tally, model: GridModel, path: Trajectory) -> None:
             tally.add(("readings", name, *patch), moments)
 
 
-def maximize(start: GridModel, tally: Tally) -> dict[str, Any]:
+def maximize(start: Model, tally: Tally) -> Parameters:
     """Those of `start` with the new readings added. A patch that has none stays as it was."""
     heard: dict[str, dict[tuple, Floats]] = defaultdict(dict)
     for (name, *where), moments in tally.of_kind("readings"):
@@ -149,7 +147,28 @@ def maximize(start: GridModel, tally: Tally) -> dict[str, Any]:
     return {"fingerprints": fingerprints}
 
 
-def pack(model: GridModel, archive: Archive) -> None:
+def inherit(model: Model, sources: Mapping[int, Source]) -> Parameters:
+    """Each source's patches on its floor, shifted as far as the map's origin has moved."""
+    parts = defaultdict(list)
+    for number, (source, floor) in sources.items():
+        old, new = source.building.floors[floor].map, model.building.floors[number].map
+        x, y, _ = new.origin.to(old.origin)
+        for name, known in source.fingerprints.items():
+            here = known.patches[:, 0] == floor
+            shift = number - floor, round(y / known.patch_size), round(x / known.patch_size)
+            parts[name].append((known.patches[here] + shift, known.moments[here], known.patch_size))
+    fingerprints = {}
+    for name, each in parts.items():
+        patches, moments, sizes = zip(*each, strict=True)
+        if len({(part.shape[2], size) for _, part, size in each}) > 1:
+            raise HpomdpError(f"the floors' readings of the sensor {name!r} differ in length")
+        if sum(map(len, patches)):
+            joined = np.concatenate(patches), np.concatenate(moments)
+            fingerprints[name] = Fingerprint(model.lattice, *joined, sizes[0])
+    return {"fingerprints": fingerprints}
+
+
+def pack(model: Model, archive: Archive) -> None:
     """See `Sensor`."""
     entries = archive.header["fingerprints"] = []
     for number, (name, fingerprint) in enumerate(model.fingerprints.items()):
@@ -158,7 +177,7 @@ def pack(model: GridModel, archive: Archive) -> None:
         archive.arrays[f"fingerprints/{number}/moments"] = fingerprint.moments
 
 
-def unpack(model: GridModel, archive: Archive) -> dict[str, Any]:
+def unpack(model: Model, archive: Archive) -> Parameters:
     """See `Sensor`."""
     fingerprints = {}
     for number, entry in enumerate(archive.header["fingerprints"]):
@@ -173,5 +192,5 @@ def unpack(model: GridModel, archive: Archive) -> dict[str, Any]:
     return {"fingerprints": fingerprints}
 
 
-def _patch_size(model: GridModel, name: str) -> float:
+def _patch_size(model: Model, name: str) -> float:
     return model.fingerprints[name].patch_size if name in model.fingerprints else PATCH_SIZE

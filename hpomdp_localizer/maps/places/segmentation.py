@@ -41,7 +41,7 @@ def segment(occupancy: OccupancyMap, named: Sequence[NamedPlace] = ()) -> Places
     labels = space.to_pixels(regions)
     if named:
         apply_names(occupancy, labels, named, len(kinds))
-    labels, names = _sorted_by_name(labels, names)
+    labels, names = sorted_by_name(labels, names)
     return Places(labels, names, find_doorways(occupancy, labels))
 
 
@@ -52,7 +52,7 @@ def _found_names(space: FloorSpace, regions: Ints, kinds: list[str], taken: list
     return name_places(kinds, space.to_map(centres), areas * space.step**2, taken)
 
 
-def _sorted_by_name(labels: Ints, names: list[str]) -> tuple[Ints, list[str]]:
+def sorted_by_name(labels: Ints, names: list[str]) -> tuple[Ints, list[str]]:
     """The places in the order of their names, without those that have no pixel left."""
     on_floor = labels >= 0
     kept = sorted(np.flatnonzero(np.bincount(labels[on_floor])).tolist(), key=names.__getitem__)

@@ -13,14 +13,14 @@ from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.training.trainer import Score
 from hpomdp_localizer.views.palette import FOUND, SCAN, TEXT, UNSURE
 from hpomdp_localizer.views.places import draw_floor
-from hpomdp_localizer.views.report.grid_tables import Changed
+from hpomdp_localizer.views.report.findings import FLOOR, GONE, NEW, RESTLESS, Changed
 
 if TYPE_CHECKING:
     from hpomdp_localizer.grid.model import GridModel
     from hpomdp_localizer.tables.model import Model
 
 _WIDTH = 9.0  # inches
-_GONE = (0.85, 0.10, 0.45)
+_COLOURS = {NEW: FOUND, GONE: (0.85, 0.1, 0.45), FLOOR: (0.7, 0.9, 0.75), RESTLESS: (0.9, 0.8, 0.3)}
 _MOST_NAMES = 40
 
 
@@ -36,19 +36,22 @@ def likelihood(scores: Sequence[Score], chosen: int) -> Figure:
     return figure
 
 
-def floors(model: GridModel, path: Floats, changes: Sequence[Changed]) -> Iterator[Figure]:
-    """Each floor that was driven on, with the path and where its map is out of date."""
+def floors(
+    model: GridModel, path: Floats, unsure: Floats, changes: Sequence[Changed]
+) -> Iterator[Figure]:
+    """Each floor that was driven on, with what has changed, the path, and where it was unsure."""
     for number in np.unique(path[:, 0]).astype(int):
         floor, here = model.building.floors[number], path[path[:, 0] == number]
         figure = Figure(layout="constrained")
         axes = figure.add_subplot()
         draw_floor(axes, floor, colours=False, names=len(floor.places) <= _MOST_NAMES)
-        axes.plot(*here[here[:, 3] == 0, 1:3].T, ".", ms=2.5, color=SCAN, label="training")
-        axes.plot(*here[here[:, 3] == 1, 1:3].T, ".", ms=2.5, color=UNSURE, label="held out")
-        axes.plot(*changes[number].appeared.T, "s", ms=1.5, color=FOUND, label="new surface")
-        axes.plot(*changes[number].gone.T, "s", ms=1.5, color=_GONE, label="surface gone")
+        for on, kind, points, _ in reversed(changes):
+            if on == number:
+                axes.plot(*points.T, "s", ms=1.5, mew=0, color=_COLOURS[kind], label=kind)
+        axes.plot(*here[:, 1:3].T, ".", ms=2, color=SCAN, label="path")
+        axes.plot(*unsure[unsure[:, 0] == number, 1:3].T, ".", ms=4, color=UNSURE, label="unsure")
         axes.set_title(floor.name, parse_math=False)
-        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.05), ncol=4, markerscale=4)
+        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.05), ncol=3, markerscale=4)
         width, height = np.abs(axes.viewLim.size)
         figure.set_size_inches(_WIDTH, np.clip(_WIDTH * height / width, 2, 12) + 1)
         yield figure

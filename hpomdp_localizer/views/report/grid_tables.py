@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.ndimage import label
 
-from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.views.report.listing import Listing, largest
 
 if TYPE_CHECKING:
@@ -22,56 +20,11 @@ _MOTION = {
     "heading_per_metre": "Heading noise: rad after 1 m",
     "heading_per_radian": "Heading noise: rad after 1 rad",
 }
-_GAP = 0.25  # metres
-_LEAST_LENGTH = 0.4  # metres, for a change to be worth listing
-
-
-class Changed(NamedTuple):
-    """The pixels of one floor that learning has changed, as (n, 2) points of the map frame."""
-
-    appeared: Floats
-    gone: Floats
-
-
-def changed_pixels(start: GridModel, model: GridModel) -> list[Changed]:
-    """Where each floor now differs from the map that its owner has."""
-    changed = []
-    for old, new in zip(start.building.floors, model.revised_building().floors, strict=True):
-        masks = new.map.occupied & ~old.map.occupied, old.map.occupied & ~new.map.occupied
-        changed.append(Changed(*(old.map.to_map(np.argwhere(m)[:, ::-1] + 0.5) for m in masks)))
-    return changed
-
-
-def outdated(start: GridModel, changes: list[Changed]) -> Listing:
-    """The longest runs of changed surface."""
-    rows, lengths = [], []
-    for floor, changed in zip(start.building.floors, changes, strict=True):
-        for what, points in zip(("new surface", "surface gone"), changed, strict=True):
-            for run in _runs(points):
-                x, y = run.mean(axis=0)
-                nearest = floor.places[np.hypot(*(floor.centres - (x, y)).T).argmin()]
-                place = f"{floor.name}/{floor.place_at(x, y) or nearest}"
-                lengths.append(np.hypot(*np.ptp(run, axis=0)))
-                rows.append((place, what, f"{x:.1f}", f"{y:.1f}", f"{lengths[-1]:.1f}"))
-    headings = "In or near", "Change", "x, m", "y, m", "Length, m"
-    listed = [rows[at] for at in largest(np.array(lengths), _LEAST_LENGTH)]
-    return Listing("Largest changes", headings, listed)
-
-
-def _runs(points: Floats) -> list[Floats]:
-    """`points` in groups that gaps of more than _GAP set apart."""
-    if not len(points):
-        return []
-    squares = tuple(((points - points.min(axis=0)) // _GAP).astype(int).T)
-    filled = np.zeros(np.max(squares, axis=1) + 1, bool)
-    filled[squares] = True
-    groups = label(filled, np.ones((3, 3)))[0][squares]
-    order = np.argsort(groups)
-    return np.split(points[order], np.flatnonzero(np.diff(groups[order])) + 1)
 
 
 def parameters(start: GridModel, model: GridModel) -> list[Listing]:
     """The robot's parameters, then those of places, doorways, rides and fingerprints."""
+    start = model.inheriting(start.as_sources())  # on the same places, which may have grown
     robot = [
         (title, *_numbers(getattr(start.motion, name), getattr(model.motion, name)))
         for name, title in _MOTION.items()

@@ -5,35 +5,39 @@ from __future__ import annotations
 import base64
 import io
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, PackageLoader
 from matplotlib.figure import Figure
 
 from hpomdp_localizer.files.atomic import replacing
 from hpomdp_localizer.training.learn import Outcome
-from hpomdp_localizer.views.report import figures, grid_tables, model_tables
+from hpomdp_localizer.views.report import figures, findings, grid_tables, model_tables
 from hpomdp_localizer.views.report.listing import Listing
 
 
 def save_report(path: str | Path, outcome: Outcome) -> None:
     """Write the report. Names from maps, models and bags are escaped."""
-    if hasattr(outcome.model, "building"):
-        changes = grid_tables.changed_pixels(outcome.start, outcome.model)
-        paths = list(figures.floors(outcome.start, outcome.path, changes))
-        parameters = grid_tables.parameters(outcome.start, outcome.model)
-        outdated = grid_tables.outdated(outcome.start, changes)
+    start, model = outcome.start, outcome.model
+    parts: dict[str, Any] = {}
+    if outcome.on_map:
+        changed = list(findings.changed(start, model))
+        paths = list(figures.floors(model, outcome.path, outcome.tally.sample("unsure"), changed))
+        parts["parameters"] = grid_tables.parameters(start, model)
+        parts["changes"] = findings.changes(model, changed)
+        parts["unsure"] = findings.unsure(model, outcome.tally)
+        parts["fixes"] = list(findings.fixes(model, outcome.tally))
     else:
-        paths = [figures.states(outcome.model, outcome.path)]
-        parameters, outdated = model_tables.parameters(outcome.start, outcome.model), None
+        paths = [figures.states(model, outcome.path)]
+        parts["parameters"] = model_tables.parameters(start, model)
     templates = Environment(loader=PackageLoader(__package__, "."), autoescape=True)
     page = templates.get_template("page.html").render(
         outcome=outcome,
         likelihood=_data_uri(figures.likelihood(outcome.scores, outcome.chosen)),
         iterations=_iterations(outcome),
-        parameters=parameters,
         paths=[_data_uri(figure) for figure in paths],
-        outdated=outdated,
         bags=_bags(outcome),
+        **parts,
     )
     with replacing(path) as scratch:
         scratch.write_text(page, "utf-8", errors="replace")
