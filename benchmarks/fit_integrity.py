@@ -24,7 +24,13 @@ from measuring import heading, options, row
 from numba import njit
 from scipy.optimize import minimize
 from scipy.special import softmax
+from sites.driving import tour
+from sites.recording import Lidar, record
 from sites.scenarios import SCENARIOS
+from sites.worlds import Map, flat, office
+from hpomdp_localizer.grid.steps import Step
+from hpomdp_localizer.robot.novelty import whole_view
+from hpomdp_localizer.robot.odometry import Displacement
 
 from hpomdp_localizer import Pose
 from hpomdp_localizer.grid.loading import load_grid_model
@@ -61,6 +67,10 @@ RIGHT_HINTS = 0.95  # not fitted: a hint is to be accepted unless its view contr
 WRONG_HINTS = 0.05  # the weight of each, beside a right one
 HITS = "near hit", "far hit", "pinning"
 LOGARITHMS = 12  # at the start of the vector that is fitted
+LIDARS = (
+    *(Lidar(reach=reach) for reach in (2.5, 4, 6, 12)),
+    *(Lidar(180, 180, 5), Lidar(270, 270, 10), Lidar(120, 60, 4)),
+)
 SEARCHED_SITES = "stock_30", "stock_60", "stock_90", "crowd_65", "mirrors", "depth_camera"
 HINTED_SITES = (
     *SEARCHED_SITES,
@@ -78,6 +88,12 @@ class Run(NamedTuple):
     ticks: list[Tick]
     truth: list[np.ndarray]
 
+    def afresh(self, start: int, steps: int) -> Run:
+        """Some steps, as a robot that woke at the first would have had them."""
+        first, *rest = self.ticks[start : start + steps]
+        first = Tick(Step(view=whole_view(first.rays)), Displacement(), first.rays)
+        return Run([first, *rest], self.truth[start : start + steps])
+
 
 def run_of(model: GridModel, frames: Iterable[Frame], truth: np.ndarray) -> Run:
     policy, run = UpdatePolicy(model), Run([], [])
@@ -90,18 +106,18 @@ def run_of(model: GridModel, frames: Iterable[Frame], truth: np.ndarray) -> Run:
 
 
 def step_row(model, candidate, view, truth, slack=0.0) -> np.ndarray:
-    record = np.zeros(COUNTS + len(KINDS))
+    cells = np.zeros(COUNTS + len(KINDS))
     error = candidate.in_map_frame(model) - truth
     metres, radians = math.hypot(*error[:2]), abs(wrap(error[2]))
-    record[RIGHT] = metres < FOUND_M + slack and radians < FOUND_RAD
-    record[WRONG] = not (metres < WRONG_M + slack and radians < 2 * FOUND_RAD)
-    record[RIVALS] = candidate.rival_odds
+    cells[RIGHT] = metres < FOUND_M + slack and radians < FOUND_RAD
+    cells[WRONG] = not (metres < WRONG_M + slack and radians < 2 * FOUND_RAD)
+    cells[RIVALS] = candidate.rival_odds
     if view:
-        record[RAYS], record[COUNTS:] = (
-            view.weight * len(view.rays),
+        cells[RAYS], cells[COUNTS:] = (
+            view.worth,
             candidate.evidence(model, view),
         )
-    return record
+    return cells
 
 
 def searched(operator: GridOperator, run: Run) -> np.ndarray:
@@ -120,13 +136,13 @@ def hinted(operator: GridOperator, run: Run, hint, weight=1.0, slack=0.0) -> np.
     candidate = Candidate(Track(0, pose, HINT_COVARIANCE), RATES.hinted, pose)
     for tick, truth in zip(*run, strict=True):
         candidate = estimator.follow(candidate, tick)
-        record = step_row(model, candidate, tick.step.view, truth, slack)
+        cells = step_row(model, candidate, tick.step.view, truth, slack)
         if rows and (
-            estimator.is_cut_loose(candidate, tick.step) or record[WRONG] > rows[0][WRONG]
+            estimator.is_cut_loose(candidate, tick.step) or cells[WRONG] > rows[0][WRONG]
         ):
             break
-        record[[FIRST, HINTED, CARRIED]] = not rows, True, tick.step.carried
-        rows.append(record)
+        cells[[FIRST, HINTED, CARRIED]] = not rows, True, tick.step.carried
+        rows.append(cells)
     records = np.array(rows)
     records[:, [RIGHT, WRONG]] *= weight
     return records
@@ -140,42 +156,62 @@ def from_drive(
     def steps(drive: Drive) -> Run:
         return run_of(model, drive.frames(), drive.reference)
 
-    for task, count, metres in (("wake", 12, 20), ("crowd", 3, 12), ("sparse", 3, 15)):
+    for task, count, metres in (("wake", 12, 15), ("crowd", 3, 10), ("sparse", 3, 15)):
         for trial in trials(log, task, count, SEED):
             run = steps(trial.drive.stretch(0, metres))
             yield task, searched(operator, run)
             yield "right hint", hinted(operator, run, rng.normal(run.truth[0], CLICK), 0.3)
-    for trial in trials(log, "misled", 60, SEED):
+    for trial in trials(log, "misled", 50, SEED):
         run = steps(trial.drive.stretch(0, 3))
         yield "right hint", hinted(operator, run, rng.normal(run.truth[0], CLICK), 0.3)
         yield "wrong hint", hinted(operator, run, trial.hint, WRONG_HINTS)
     yield "right hint", hinted(operator, steps(log), log.reference[0], 0.3)
     for other in foreign:
-        drive = other.stretch(rng.integers(len(other.odom) // 2), 40)
-        run = steps(replace(drive, reference=np.full_like(drive.reference, 1e6)))
-        yield "wrong map", searched(operator, run)
-        for hint in rng.choice(log.reference, 5):
-            yield (
-                "wrong hint",
-                hinted(operator, Run(run.ticks[:10], run.truth[:10]), hint, WRONG_HINTS),
-            )
+        drive = other.stretch(rng.integers(len(other.odom) // 2), 30)
+        yield from on_wrong_map(operator, steps(drive), log.reference, rng)
+
+
+def on_wrong_map(operator, run: Run, poses: np.ndarray, rng) -> Iterator[tuple[str, np.ndarray]]:
+    """A long search, and short ones and hints at `poses` from along the way."""
+    run = run._replace(truth=[np.full(3, 1e6)] * len(run.ticks))
+    yield "wrong map", searched(operator, run)
+    for start in range(0, len(run.ticks) - 8, 8):
+        yield "wrong map", searched(operator, run.afresh(start, 4))
+        yield "wrong hint", hinted(operator, run.afresh(start, 8), rng.choice(poses), WRONG_HINTS)
+
+
+def from_flat(seed: int, others: list[GridModel]) -> Iterator[tuple[str, np.ndarray]]:
+    """Small floors and weak sensors: on its own map, on that of the next floor, and on `others`."""
+    world, rng = flat(seed), np.random.default_rng(seed)
+    recording = record(world, tour(world, seed, 35), seed, LIDARS[seed % len(LIDARS)])
+    own, truth = compiled(Map(world)), Map(world).poses(recording.poses[recording.at])
+    operator, run = GridOperator(own), run_of(own, recording.frames(), truth)
+    for start in range(0, len(run.ticks) - 30, 15):
+        later = run.afresh(start, 30)
+        yield "wake", searched(operator, later)
+        yield "right hint", hinted(operator, later, rng.normal(later.truth[0], CLICK), 0.3)
+        yield "wrong hint", hinted(operator, later, rng.choice(truth), WRONG_HINTS)
+    for model in (compiled(Map(flat(seed + 1))), others[seed % len(others)]):
+        yield from on_wrong_map(GridOperator(model), run, truth, rng)
+
+
+def compiled(site: Map) -> GridModel:
+    with tempfile.TemporaryDirectory() as folder:
+        return load_grid_model(site.save(Path(folder)))
 
 
 def from_site(name: str, seed: int) -> Iterator[tuple[str, np.ndarray]]:
     trial, rng = SCENARIOS[name](seed), np.random.default_rng(seed)
-    with tempfile.TemporaryDirectory() as folder:
-        model = load_grid_model(trial.map.save(Path(folder)))
+    model = compiled(trial.map)
     operator, recording = GridOperator(model), trial.recording
     truth = trial.map.poses(recording.poses[recording.at])
     whole = run_of(model, recording.frames(), truth)
     yield "right hint", hinted(operator, whole, truth[0], slack=trial.slack)
-    frames = list(recording.frames())
-    for start in rng.integers(len(frames) - 300, size=4 if name in SEARCHED_SITES else 0):
-        run = run_of(model, frames[start : start + 300], truth[start : start + 300])
+    for start in rng.integers(len(whole.ticks) - 60, size=4 if name in SEARCHED_SITES else 0):
+        run = whole.afresh(start, 60)
         yield "wake", searched(operator, run)
         yield "right hint", hinted(operator, run, run.truth[0], 0.3)
-        short = Run(run.ticks[:10], run.truth[:10])
-        yield "wrong hint", hinted(operator, short, rng.choice(truth), WRONG_HINTS)
+        yield "wrong hint", hinted(operator, run.afresh(0, 10), rng.choice(truth), WRONG_HINTS)
 
 
 def gather(data: Path) -> dict[str, np.ndarray]:
@@ -191,6 +227,8 @@ def gather(data: Path) -> dict[str, np.ndarray]:
             model = GridModel(building_from_map(old_map))
             sources.append((f"{folder.name}_changed", from_drive(model, log, [])))
     sources += [(name, from_site(name, SEED + day)) for name in HINTED_SITES for day in range(2)]
+    others = [compiled(Map(office(SEED))), load_grid_model(data / "buildings/intel/map.yaml")]
+    sources += [(f"{seed % 3}_flat", from_flat(seed, others)) for seed in range(SEED, SEED + 21)]
     records: dict[str, list[np.ndarray]] = {}
     for source, found in sources:
         for task, rows in found:
@@ -202,17 +240,17 @@ def gather(data: Path) -> dict[str, np.ndarray]:
 def forward(records: np.ndarray, rates: Rates) -> np.ndarray:
     """The odds of being right at each step, as `Estimator.follow` and `GlobalSearch` have them."""
     result, states = np.empty(len(records)), rates.found
-    for at, record in enumerate(records):
-        if record[FIRST]:
-            states = rates.hinted if record[HINTED] else rates.found
-        if record[HINTED]:
-            states = doubted(states, ASTRAY, record[CARRIED])
-        elif record[CARRIED] > CARRIED_OFF:
-            states = restarted(states, rates.found, record[CARRIED] / (1 + record[CARRIED]))
-        if record[IS_NEW]:
+    for at, cells in enumerate(records):
+        if cells[FIRST]:
+            states = rates.hinted if cells[HINTED] else rates.found
+        if cells[HINTED]:
+            states = doubted(states, ASTRAY, cells[CARRIED])
+        elif cells[CARRIED] > CARRIED_OFF:
+            states = restarted(states, rates.found, cells[CARRIED] / (1 + cells[CARRIED]))
+        if cells[IS_NEW]:
             states = inherited(states, rates.found, rates.retry[0])
-        states = weigh(states, record[COUNTS:], record[RAYS], rates.switching, rates.emissions)
-        result[at] = 1 / (1 / odds(states) + record[RIVALS])
+        states = weigh(states, cells[COUNTS:], cells[RAYS], rates.switching, rates.emissions)
+        result[at] = 1 / (1 / odds(states) + cells[RIVALS])
     return result
 
 

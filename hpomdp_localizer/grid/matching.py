@@ -40,7 +40,7 @@ from hpomdp_localizer.grid.view import BEARING, RANGE, RETURNED, Rays
 DROPOUT = 0.03  # the probability of no return from a surface within reach
 CLUTTER_RANGE = 2.0  # metres: the mean range of a ray that is cut short
 RUN_WIDTH = 0.25  # radians: the mean width of a run of rays in one hidden state
-GONE = 0.05  # the share of rays that pass something which is no longer there
+GONE = 0.1  # the share of rays that pass something which is no longer there
 GONE_DENSITY = 0.05  # a metre, of where such a ray ends
 STRAY_DENSITY = 0.01  # a metre, of a ray that ends on something unmapped, however far away
 GONE_UNSEEN = 0.2  # the probability that a ray which passes something finds nothing

@@ -2,7 +2,7 @@
 
 Where the lattice happens to lie changes a view's log-likelihood by some tenths of a nat. Over a
 long drive that would add up to certainty between two corridors that look the same. So a step's
-evidence between separate hills of the belief counts only by what it exceeds INDIFFERENCE.
+evidence between separate hills of the belief counts only by what it exceeds an INDIFFERENCE.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.files.kernels import kernel
 from hpomdp_localizer.grid.lattice import HEADINGS, Lattice
 
-INDIFFERENCE = 1.0  # nats
+INDIFFERENCE = 0.2  # nats for each independent ray
 MOST_CELLS = 4000  # a belief wider than this is far from certain of anything
 CLUSTER = 6  # cells
 SECTORS = 8  # of heading; a hill is made of patches, each one sector of one cell

@@ -42,6 +42,7 @@ KINDS = (
 )
 (_NEAR_HIT, _FAR_HIT, _CLOSE, _BEHIND, _THROUGH, _OUTSIDE) = range(6)
 (_NEAR_SHORT, _FAR_SHORT, _UNKNOWN, _OPEN, _MISSING, _PINNING) = range(6, 12)
+MISFITS = [_CLOSE, _BEHIND, _THROUGH, _OUTSIDE, _FAR_SHORT]  # those that people do not explain
 
 
 @kernel(fastmath=True)

@@ -31,6 +31,11 @@ class View(NamedTuple):
     rays: Rays  # at most one a sector, in order of bearing
     weight: float  # what each counts for: neighbours and earlier views are not independent of it
 
+    @property
+    def worth(self) -> float:
+        """The number of independent rays that it amounts to."""
+        return self.weight * len(self.rays)
+
 
 @kernel(fastmath={"contract", "afn", "arcp"})
 def cast(

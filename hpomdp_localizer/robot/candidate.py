@@ -21,7 +21,7 @@ from hpomdp_localizer.robot.integrity import RATES
 from hpomdp_localizer.robot.odometry import Displacement
 from hpomdp_localizer.robot.tracking import Track, correct, predict
 
-RIVALS = 5.0  # the factor by which a search understates its other modes, since views share errors
+RIVALS = 2.0  # the factor by which a search understates its other modes, since views share errors
 # Added to a mode's covariance, which is zero if it is a single leaf.
 _WITHIN_LEAF = np.diag([0.05, 0.05, 0.025]) ** 2
 
@@ -71,7 +71,7 @@ class Candidate(NamedTuple):
         """With its integrity weighed by a view."""
         if view is None:
             return self
-        counts, rays = self.evidence(model, view), view.weight * len(view.rays)
+        counts, rays = self.evidence(model, view), view.worth
         states = integrity.weigh(self.states, counts, rays, RATES.switching, RATES.emissions)
         return self.with_states(states)
 

@@ -2,7 +2,8 @@
 
 Two candidates can stand for the robot. The *held* one was given or has been confirmed, and is
 followed by a Kalman filter wherever it goes. The *leader* is the likeliest mode of a search, which
-is the hierarchical filter over the whole building. A search runs until the held pose is settled.
+is the hierarchical filter over the whole building. A search starts with the robot, or when the
+held pose falls into doubt, and runs until that is settled.
 """
 
 from __future__ import annotations
@@ -76,7 +77,7 @@ class Estimator:
         if self._hinted and deviation(covariance) <= self._max_deviation:
             tracks = [Track(floor, pose, covariance + MAP_ERROR) for floor, pose in poses.items()]
             self._held = [Candidate(t, RATES.hinted, t.pose, 1 / len(tracks)) for t in tracks]
-            self._search, self.verdict = None, Verdict(self._held[0], self._held[0].odds, False)
+            self.verdict = Verdict(self._held[0], self._held[0].odds, False)
         elif poses:
             self.start_from(start_near(model, anywhere, poses, covariance, trust))
             if self._search and self._hinted:
@@ -192,7 +193,7 @@ class Estimator:
         self._held = (
             floors.after_view(self._model, held, step.view) if held[1:] and step.view else held
         )
-        if self._search is None and integrity.odds(self._held[0].states) < SETTLED:
+        if self._search is None and integrity.odds(self._held[0].states) < SURE:
             self._search = GlobalSearch(self._operator, self._operator.start)
 
     def _take_floor(self, floor: int) -> None:
@@ -207,7 +208,8 @@ class Estimator:
                 there, self._hinted = [there[0].with_states(RATES.hinted)], True
         self._held = [candidate._replace(share=1.0, ridge=None) for candidate in there]
         if self._held:
-            self._search, self.verdict = None, self.verdict._replace(candidate=self._held[0])
+            self._search = GlobalSearch(self._operator, self._operator.start) if self._hinted else None
+            self.verdict = self.verdict._replace(candidate=self._held[0])
         elif self._search:
             self._search.keep_to(floor)
 

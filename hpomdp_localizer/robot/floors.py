@@ -33,7 +33,7 @@ def after_view(model: GridModel, candidates: Sequence[Candidate], view: View) ->
     """Weighed by the view's likelihood, but for slight evidence (see `grid.ties`)."""
     logs = np.array([candidate.log_likelihood(model, view) for candidate in candidates])
     leads = logs - logs[0]
-    leads -= leads.clip(-INDIFFERENCE, INDIFFERENCE)
+    leads -= leads.clip(-INDIFFERENCE * view.worth, INDIFFERENCE * view.worth)
     return weighed(candidates, np.exp(leads - leads.max()).tolist())
 
 

@@ -12,6 +12,7 @@ from hpomdp_localizer.grid.lattice import CELL_SIZE, HEADING_STEP, HEADINGS
 from hpomdp_localizer.grid.modes import leading_modes
 from hpomdp_localizer.grid.operator import CARRIED_OFF, GridOperator
 from hpomdp_localizer.grid.steps import GridBelief, Step
+from hpomdp_localizer.grid.verifying import MISFITS
 from hpomdp_localizer.grid.view import NO_RAYS, View
 from hpomdp_localizer.robot import integrity
 from hpomdp_localizer.robot.candidate import Candidate
@@ -21,6 +22,10 @@ from hpomdp_localizer.robot.pose_cue import Fix
 from hpomdp_localizer.robot.update_policy import Tick
 
 FLANKS = (1.3, 0.45)  # metres and radians from the leader, within which leaves are its own error
+FRESH_MISFIT = 0.13  # the share of rays that are MISFITS at the true pose, on a map of the same day
+MOST_DISPERSION = 3.0  # with more, the leader is at fault and not the map
+MEMORY = 50.0  # independent rays over which the dispersion is estimated
+REDO = 1.5  # a step that raises it by this factor is filtered again
 RESEED = 1e-3  # times the odds against the leader: those at which all leaves are weighed again
 RESEED_WAY = 1.0  # metres or radians between two such sweeps
 
@@ -35,6 +40,7 @@ class GlobalSearch:
         self.is_new = False  # whether the last step changed the leader
         self.view: View | None = None  # by which the last step weighed the leader
         self._rays = NO_RAYS  # those of the last step that was no cue
+        self._misfit = self._seen = 0.0  # independent rays of the recent leaders
         self._hinted, self._unswept = False, 0.0
 
     def trust_as_hint(self) -> None:
@@ -75,11 +81,19 @@ class GlobalSearch:
         if carried or unseen:
             self._unswept = 0.0
         view = whole_view(tick.rays) if unseen else step.view
-        pushed = self.operator.push(self.belief, [step._replace(view=view, carried=carried)])
-        self.belief = pushed.beliefs[0]
-
         self._rays = self._rays if tick.is_cue else tick.rays
-        leader = self._lead(states).fitted(model, self._rays)
+        before, step = self.belief, step._replace(view=view, carried=carried)
+        if unseen or step.carried > 1:
+            self._misfit = self._seen = 0.0
+        dispersion = self._dispersion
+        leader = self._filter(before, step, states)
+        if view:
+            fading = math.exp(-view.worth / MEMORY)
+            self._misfit = fading * self._misfit + leader.evidence(model, view)[MISFITS].sum()
+            self._seen = fading * self._seen + view.worth
+        if self._dispersion > REDO * dispersion:
+            leader = self._filter(before, step, states)
+
         self.is_new = not self._hinted and not leader.is_near(last.moved(tick.displacement))
         self._hinted = self._hinted and view is None
         if self.is_new:
@@ -88,6 +102,20 @@ class GlobalSearch:
             )
         self.view = (view or whole_view(self._rays)) if self.is_new else step.view
         self.leader = leader.checked(model, self.view)
+
+    @property
+    def _dispersion(self) -> float:
+        """The factor by which the map misfits more than a fresh one, going by the leaders."""
+        return min(max(self._misfit / FRESH_MISFIT / (self._seen or 1.0), 1.0), MOST_DISPERSION)
+
+    def _filter(self, before: GridBelief, step: Step, states: Floats) -> Candidate:
+        """Set the belief by quasi-likelihood (Wedderburn, 1974), and return its leader.
+
+        Where the building has changed, a wrong pose often fits a view better by chance.
+        """
+        view = step.view and step.view._replace(weight=step.view.weight / self._dispersion)
+        self.belief = self.operator.push(before, [step._replace(view=view)]).beliefs[0]
+        return self._lead(states).fitted(self.operator.model, self._rays)
 
     def _lead(self, states: Floats) -> Candidate:
         """The likeliest mode, with its flanks: in a corridor they are long, but no rivals."""

@@ -20,6 +20,7 @@ VIEW_RAYS = 64
 PATCH = 0.7  # metres along the side of a patch, and of driving after which a viewpoint is new
 SURFACE = 0.4  # metres of surface that count as one independent ray
 PATCH_RAYS = 0.5  # independent rays after which a patch's further ones count for half
+MOST_RAYS = 30.0  # that a view is worth, however much it shows: its rays share errors
 FARTHEST = 10.0  # metres beyond which a ray stands for no more surface
 FADING = 10.0  # metres of driving in which what a patch has counted fades by a factor of e
 _SIDE = 64  # patches along each side of a grid that wraps round
@@ -34,7 +35,7 @@ class Novelty:
     def view(self, rays: Rays, pose: Triple, way: float) -> View | None:
         """The view of `rays`, seen from `pose` after `way` metres. None if nothing in it is new."""
         chosen, weight = _resample(rays, pose, way, self._counted)
-        return View(chosen, weight) if weight > 0 else None
+        return View(chosen, weight / (1 + weight * len(chosen) / MOST_RAYS)) if weight > 0 else None
 
 
 def whole_view(rays: Rays) -> View | None:
