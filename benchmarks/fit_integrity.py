@@ -64,7 +64,7 @@ SEED = 100  # the benchmarks' own seeds are below it
 FOCUS = 30.0  # the odds at which the scoring rule is sharpest
 RIDGE = 20.0  # the precision of a Gaussian prior on the emissions
 RIGHT_HINTS = 0.95  # not fitted: a hint is to be accepted unless its view contradicts it
-WRONG_HINTS = 0.05  # the weight of each, beside a right one
+WRONG_HINTS = 0.015  # the weight of each step of one, where that of a right one is 0.3
 HITS = "near hit", "far hit", "pinning"
 LOGARITHMS = 12  # at the start of the vector that is fitted
 LIDARS = (
@@ -282,7 +282,7 @@ def fit(records: np.ndarray, iterations: int) -> Rates:
         return (score + RIDGE / 2 * vector[LOGARITHMS:] @ vector[LOGARITHMS:]) / 1000
 
     start, bounds = start_and_bounds()
-    return rates_of(minimize(loss, start, bounds=bounds, options={"maxiter": iterations}).x)
+    return rates_of(minimize(loss, start, bounds=bounds, options={"maxiter": iterations, "ftol": 1e-13}).x)
 
 
 def report(title: str, records: dict[str, np.ndarray], rates: dict[str, Rates]) -> None:
