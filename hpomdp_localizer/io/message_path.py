@@ -74,6 +74,11 @@ class MessagePath:
             self.skip(f"a message on {source.topic}: {error}")
             return []
 
+    def hurry(self) -> list[Frame]:
+        """The frames of scans that have waited for their sweep's odometry since the last call."""
+        self._queue.hurry()
+        return self._release()
+
     def flush(self) -> list[Frame]:
         """The frames of scans that still wait, when no more messages will come."""
         return self._release(patient=False)

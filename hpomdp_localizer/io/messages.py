@@ -38,7 +38,8 @@ class MessageType(NamedTuple):
     # What the message path does with the decoded value.
     kind: Literal["ranges", "reading", "event", "dated event", "transforms", "odometry", "velocity"]
     # How a node subscribes. When behind, it keeps a few of a "sensor" and many of a "stream".
-    delivery: Literal["sensor", "stream", "reliable", "latched"]
+    # "bulk" is reliable if its publishers are, since one lost fragment would cost a whole message.
+    delivery: Literal["sensor", "bulk", "stream", "reliable", "latched"]
 
 
 def stamp_of(message: Any) -> int:
@@ -142,7 +143,7 @@ def _field_names(value: Any) -> list[str] | None:
 _POSE = "geometry_msgs/msg/PoseWithCovarianceStamped"
 MESSAGE_TYPES = (
     MessageType("scan", "sensor_msgs/msg/LaserScan", Beams.of_laser_scan, "ranges", "sensor"),
-    MessageType("scan", "sensor_msgs/msg/PointCloud2", Cloud.of_message, "ranges", "sensor"),
+    MessageType("scan", "sensor_msgs/msg/PointCloud2", Cloud.of_message, "ranges", "bulk"),
     MessageType("range", "sensor_msgs/msg/Range", Beams.of_range, "ranges", "stream"),
     MessageType("tf", "tf2_msgs/msg/TFMessage", _transforms, "transforms", "stream"),
     MessageType("tf_static", "tf2_msgs/msg/TFMessage", _transforms, "transforms", "latched"),

@@ -20,6 +20,7 @@ MAX_SENSORS = 256
 LONGEST_WAIT = 5 * SECOND  # for a scan's odometry or mount
 _MAX_WAITING = 1000
 _NEAR_ENOUGH = SECOND // 4  # once waiting is of no use, odometry this near in time will do
+_HURRY = 10 * SECOND  # for which odometry that came too late for a sweep is not waited for
 _FRESH = SECOND  # a scan older than this no longer joins the others
 
 
@@ -55,6 +56,8 @@ class ScanQueue:
         self._kinematics, self._skip = kinematics, skip
         self._sensors: dict[tuple[str, str], tuple[StampOrder, Received]] = {}
         self._waiting: list[Received] = []
+        self._overdue: Received | None = None  # the oldest at the last call of `hurry`
+        self._hurried: int | None = None  # the stamp of the last that had to be hurried
 
     @property
     def latest(self) -> list[Received]:
@@ -73,6 +76,13 @@ class ScanQueue:
         self._sensors[sensor] = order, received
         received = received._replace(period=max(received.stamp - last.stamp, 0) / SECOND)
         insort(self._waiting, received, key=lambda waiting: waiting.stamp)
+
+    def hurry(self) -> None:
+        """If a scan has waited since the last call, wait for no sweep's end for a while."""
+        oldest = self._waiting[0] if self._waiting else None
+        if oldest is not None and oldest is self._overdue:
+            self._hurried = oldest.stamp
+        self._overdue = oldest
 
     def release(self, patient: bool = True) -> Iterator[Located]:
         """The waiting scans, oldest first, up to the first that is still worth waiting for."""
@@ -103,7 +113,8 @@ class ScanQueue:
         if not fix.track or began == ended:
             return mount, fix, None
         first, last = (kinematics.fix_on(fix.track, time) for time in (began, ended))
-        if last is None and not tolerance:
+        is_hurried = self._hurried is not None and abs(received.stamp - self._hurried) < _HURRY
+        if last is None and not tolerance and not is_hurried:
             return None
         if first and first.pose and last and last.pose and first.stretch == last.stretch:
             return mount, fix, first.pose.to(last.pose)

@@ -6,6 +6,7 @@ RELIABLE = QoSProfile(depth=10)
 # A beat that is lost while a map floods the transport does not hold up the next.
 NEWEST = QoSProfile(depth=1)
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+BULK = QoSProfile(depth=2)
 TRANSFORMS = QoSProfile(depth=100)
 STATIC_TRANSFORMS = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 

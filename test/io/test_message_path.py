@@ -259,6 +259,14 @@ def test_a_scan_waits_for_the_odometry_of_its_last_beam_until_the_next_is_ready(
     assert (scan.sweep, scan.scan_time) == (None, pytest.approx(0.1))
 
 
+def test_odometry_that_is_too_late_for_a_sweep_holds_up_one_scan_only():
+    robot = Robot()
+    robot.drive(0, 0.1, time_increment=0.04)
+    assert [len(robot.path.hurry()) for _ in range(2)] == [0, 1]
+    robot.drive(0.1, 0.35, time_increment=0.04)
+    assert len(robot.frames) == 3
+
+
 @pytest.mark.parametrize("nonsense", [math.nan, math.inf, 100.0])
 def test_beam_times_that_cannot_be_are_left_out(nonsense):
     robot = Robot()

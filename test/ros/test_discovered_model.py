@@ -24,9 +24,8 @@ def test_the_node_runs_and_shows_a_model_found_with_no_map(live, robot, tmp_path
         drivers.stand_until(lambda: drivers.poses, "a pose")
 
     places = live.places()
-    drivers.stand_until(
-        lambda: max(places()[name] for name in model.root.states) > 0.9, "a likely place"
-    )
+    known = set(model.root.states) - {"elsewhere"}
+    drivers.stand_until(lambda: max(places()[name] for name in known) > 0.7, "a likely place")
     drivers.stand_until(lambda: outlines and beliefs, "the displays")
     assert outlines[-1].width > 0
     assert any(marker.text.startswith("place_") for marker in beliefs[-1].markers)

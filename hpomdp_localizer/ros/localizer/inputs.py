@@ -6,13 +6,13 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 from rclpy.validate_topic_name import validate_topic_name
 
 from hpomdp_localizer.io.feeding import feed
 from hpomdp_localizer.io.message_path import MessagePath
-from hpomdp_localizer.io.messages import rows_for, type_names
+from hpomdp_localizer.io.messages import rows_for
 from hpomdp_localizer.io.wiring import Input, Wiring
 from hpomdp_localizer.robot.frame import Frame
 from hpomdp_localizer.ros import qos
@@ -22,10 +22,16 @@ from hpomdp_localizer.ros.parameters import Settings
 REVIEW_PERIOD = 0.25  # seconds between looks at which topics to subscribe to
 _QOS = {
     "sensor": qos.SENSOR,
+    "bulk": qos.BULK,
     "stream": qos.MOTION,
     "reliable": qos.RELIABLE,
     "latched": qos.STATIC_TRANSFORMS,
 }
+
+
+class _Endpoint(NamedTuple):
+    type: str
+    delivery: str
 
 
 class Inputs(Part):
@@ -36,7 +42,7 @@ class Inputs(Part):
         self.path = MessagePath(_wiring(self.settings), warn=self.log.warning)
         self._context = context
         self._sources: list[Input] = []
-        self._subscribed: dict[Input, tuple[str, ExitStack]] = {}  # each with its type
+        self._subscribed: dict[Input, tuple[_Endpoint, ExitStack]] = {}
         self._heard: set[Input] = set()  # since the last review
         self.scope.callback(self._unsubscribe_all)
         self.every(REVIEW_PERIOD, self._review)
@@ -54,39 +60,47 @@ class Inputs(Part):
             # Hearing the same odometry twice would take a quarter of the node's time.
             if source.role == "odometry" and self.path.kinematics.is_on_tf(self.now()):
                 self._unsubscribe(source)
-            elif source not in self._heard and (name := self._type_for(source)):
+            elif source not in self._heard and (endpoint := self._change_for(source)):
                 if source in self._subscribed:  # DDS frees the topic's type by the next review
                     self._unsubscribe(source)
                 else:
-                    self._subscribe(source, name)
+                    self._subscribe(source, endpoint)
         self._heard.clear()
+        for frame in self.path.hurry():
+            self._take(frame)
 
-    def _type_for(self, source: Input) -> str | None:
-        """The type to subscribe with, if that is not done: the publishers', or the usual one."""
-        names = type_names(source.role)
-        present = self._subscribed[source][0] if source in self._subscribed else None
-        sent = []
-        if len(names) != 1:
+    def _change_for(self, source: Input) -> _Endpoint | None:
+        """How to subscribe, unless that is done: as its publishers send, or in the usual way."""
+        rows = {row.name: row for row in rows_for(source.role)}
+        usual, ends = next(iter(rows.values())), []
+        if len(rows) > 1 or not usual.name:
             validate_topic_name(source.topic)  # says what is wrong with it, as resolving does not
-            topic = self.node.resolve_topic_name(source.topic)
-            ends = self.node.get_publishers_info_by_topic(topic)
-            sent = [end.topic_type for end in ends if end.topic_type in names or not names]
-        if present:
-            return sent[0] if sent and present not in sent else None
-        return next(iter([*sent, *names]), None)
+            ends = self.node.get_publishers_info_by_topic(
+                self.node.resolve_topic_name(source.topic)
+            )
+            ends = [end for end in ends if end.topic_type in rows or not usual.name]
+        present = self._subscribed[source][0] if source in self._subscribed else None
+        if not ends:
+            return _Endpoint(usual.name, usual.delivery) if usual.name and not present else None
+        names = [end.topic_type for end in ends]
+        name = present.type if present and present.type in names else names[0]
+        delivery = rows.get(name, usual).delivery
+        reliable = all(end.qos_profile.reliability == qos.BULK.reliability for end in ends)
+        wanted = _Endpoint(name, "sensor" if delivery == "bulk" and not reliable else delivery)
+        return None if wanted == present else wanted
 
-    def _subscribe(self, source: Input, name: str) -> None:
+    def _subscribe(self, source: Input, endpoint: _Endpoint) -> None:
         """In a part of its own, which can be closed without the others."""
-        package, _, short_name = name.split("/")
+        package, _, name = endpoint.type.split("/")
         try:
-            kind = getattr(import_module(f"{package}.msg"), short_name)
+            kind = getattr(import_module(f"{package}.msg"), name)
         except (AttributeError, ImportError):
-            self.path.skip(f"the topic {source.topic}: its type {name} is not installed")
+            self.path.skip(f"the topic {source.topic}: its type {endpoint.type} is not installed")
             return
         listener = Part(self._context._replace(scope=ExitStack()))
-        profile = _QOS[rows_for(source.role)[0].delivery]
+        profile = _QOS[endpoint.delivery]
         listener.subscribe(kind, source.topic, profile, partial(self._receive, source))
-        self._subscribed[source] = name, listener.scope
+        self._subscribed[source] = endpoint, listener.scope
 
     def _unsubscribe(self, source: Input) -> None:
         if source in self._subscribed:
