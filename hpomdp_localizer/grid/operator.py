@@ -25,6 +25,7 @@ from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.files.kernels import kernel
 from hpomdp_localizer.grid import ties
 from hpomdp_localizer.grid.evidence import weigh
+from hpomdp_localizer.grid.exits import Posteriors, Traffic, crossed, moves_between_places
 from hpomdp_localizer.grid.lattice import HEADINGS
 from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.grid.steps import GridBelief, Step
@@ -91,11 +92,12 @@ class GridOperator:
         return Block(steps, before, beliefs, log_evidence, trails)
 
     def pull(
-        self, after: _Message | None, block: Block, counts: None = None
-    ) -> tuple[list[GridBelief], _Message]:
+        self, after: _Message | None, block: Block, counts: Traffic | None = None
+    ) -> tuple[Posteriors, _Message]:
         last = block.beliefs[-1]
         message = after or _Message(np.ones(len(last.leaves)), np.ones_like(self._shares))
-        posteriors = []
+        posteriors = Posteriors()
+        posteriors.crossings = np.empty((3, len(block.steps)))
         for number in reversed(range(len(block.steps))):
             belief = block.beliefs[number]
             joint = belief.probabilities * message.leaves
@@ -105,7 +107,13 @@ class GridOperator:
             spread = None if spread is None else spread / total
             posteriors.append(GridBelief(belief.leaves[live], joint[live] / total, spread))
             message = _Message(message.leaves * live / total, message.spread / total)
+            moves = self._moves(message, block, number)
             message = self._pull_one(message, block, number, best=False)
+            before = self._before(block, number)
+            restart = float(before.probabilities @ message.leaves) - sum(moves.values())
+            posteriors.crossings[:, number] = max(restart, 0.0), *crossed(self.model, moves)
+            if counts is not None:
+                counts.update({ends: share for ends, share in moves.items() if ends[0] != ends[1]})
         posteriors.reverse()
         return posteriors, message
 
@@ -122,6 +130,9 @@ class GridOperator:
             reach = self._pull_one(here, block, number, best=True).leaves
             leaf = _likeliest(belief, belief.probabilities * reach)
         return path, leaf
+
+    def no_counts(self) -> Traffic:
+        return Traffic()
 
     def _observe(self, belief: GridBelief, step: Step, best: bool) -> _Outcome:
         """A step with evidence that tells the leaves of a place apart."""
@@ -177,6 +188,11 @@ class GridOperator:
         anywhere = carried * float(spread @ self._shares)
         combine = np.maximum if best else np.add
         return _Message(combine(moved, anywhere), spread + anywhere)
+
+    def _moves(self, message: _Message, block: Block, number: int) -> dict[tuple[int, int], float]:
+        before, step = self._before(block, number), block.steps[number]
+        leaves, ahead = block.beliefs[number].leaves, message.leaves * block.scratch[number].gains
+        return moves_between_places(self.model, self.transitions, before, step, leaves, ahead)
 
     def _before(self, block: Block, number: int) -> GridBelief:
         return block.beliefs[number - 1] if number else block.before or self.start
