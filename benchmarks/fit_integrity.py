@@ -137,9 +137,7 @@ def hinted(operator: GridOperator, run: Run, hint, weight=1.0, slack=0.0) -> np.
     for tick, truth in zip(*run, strict=True):
         candidate = estimator.follow(candidate, tick)
         cells = step_row(model, candidate, tick.step.view, truth, slack)
-        if rows and (
-            estimator.is_cut_loose(candidate, tick.step) or cells[WRONG] > rows[0][WRONG]
-        ):
+        if rows and (estimator.is_cut_loose(candidate, tick.step) or cells[WRONG] > rows[0][WRONG]):
             break
         cells[[FIRST, HINTED, CARRIED]] = not rows, True, tick.step.carried
         rows.append(cells)
@@ -259,14 +257,16 @@ def rates_of(vector: np.ndarray) -> Rates:
     hints, found, switching, retry, emissions = np.split(vector, [4, 8, 11, LOGARITHMS])
     hints = np.append(softmax(hints[:2]) * RIGHT_HINTS, softmax(hints[2:]) * (1 - RIGHT_HINTS))
     switching = np.insert(np.exp(switching), ASTRAY, 0.0)
-    emissions = np.insert(emissions.reshape(3, -1), LOOK_ALIKE, 0.0, axis=0)
+    beyond_stale, stale, astray = emissions.reshape(3, -1)
+    emissions = np.array([stale + beyond_stale, stale, 0 * stale, astray])
     return Rates(hints, softmax(found), switching, np.exp(retry), emissions)
 
 
 def start_and_bounds() -> tuple[np.ndarray, np.ndarray]:
     """Hits can only speak for the states in their order, and all else only against it."""
     logarithms = np.log([*RATES.hinted, *RATES.found, *RATES.switching[:ASTRAY], *RATES.retry])
-    start = np.append(logarithms, np.delete(RATES.emissions, LOOK_ALIKE, axis=0))
+    fitting, stale, _, astray = RATES.emissions
+    start = np.concatenate([logarithms, fitting - stale, stale, astray])
     right = [(0, 10) if kind in HITS else (-10, 0) for kind in KINDS]
     astray = [(-10, 0) if kind in HITS else (0, 10) for kind in KINDS]
     bounds = np.array([*[(-10, 0)] * LOGARITHMS, *right, *right, *astray])
@@ -282,7 +282,9 @@ def fit(records: np.ndarray, iterations: int) -> Rates:
         return (score + RIDGE / 2 * vector[LOGARITHMS:] @ vector[LOGARITHMS:]) / 1000
 
     start, bounds = start_and_bounds()
-    return rates_of(minimize(loss, start, bounds=bounds, options={"maxiter": iterations, "ftol": 1e-13}).x)
+    return rates_of(
+        minimize(loss, start, bounds=bounds, options={"maxiter": iterations, "ftol": 1e-13}).x
+    )
 
 
 def report(title: str, records: dict[str, np.ndarray], rates: dict[str, Rates]) -> None:

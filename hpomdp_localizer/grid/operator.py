@@ -142,7 +142,9 @@ class GridOperator:
         if not sweeping:
             weighed = weigh(self.model, predicted, None, step)
             if step.view and len(weighed.leaves) and len(predicted.cells) <= ties.MOST_CELLS:
-                ties.even_out(*predicted, self.model.lattice, *weighed, ties.INDIFFERENCE * step.view.worth)
+                ties.even_out(
+                    *predicted, self.model.lattice, *weighed, ties.INDIFFERENCE * step.view.worth
+                )
             leaves, probabilities, gains, log_evidence = _bayes(*weighed, self._tolerance)
             if len(leaves):
                 return GridBelief(leaves, probabilities), _Trail(gains), log_evidence

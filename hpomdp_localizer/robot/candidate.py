@@ -21,7 +21,6 @@ from hpomdp_localizer.robot.integrity import RATES
 from hpomdp_localizer.robot.odometry import Displacement
 from hpomdp_localizer.robot.tracking import Track, correct, predict
 
-RIVALS = 2.0  # the factor by which a search understates its other modes, since views share errors
 # Added to a mode's covariance, which is zero if it is a single leaf.
 _WITHIN_LEAF = np.diag([0.05, 0.05, 0.025]) ** 2
 
@@ -50,7 +49,7 @@ class Candidate(NamedTuple):
     @property
     def rival_odds(self) -> float:
         """That another mode of its search is the true one."""
-        return RIVALS * max(1 - self.share, 0.0) / max(self.share, 1e-12)
+        return max(1 - self.share, 0.0) / max(self.share, 1e-12)
 
     def moved(self, displacement: Displacement) -> Candidate:
         """Kalman's prediction."""

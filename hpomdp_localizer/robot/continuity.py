@@ -9,7 +9,8 @@ from hpomdp_localizer.grid.operator import CARRIED_OFF
 # Of the points that two scans can compare, the share that conflict: after a carry, and the limits
 # and first value of what is usual without one.
 CARRIED_SHARE = 0.4
-LEAST_USUAL, FIRST_USUAL, MOST_USUAL = 0.02, 0.1, 0.3
+LEAST_USUAL, FIRST_USUAL, MOST_USUAL = 0.005, 0.1, 0.3
+MISMATCH = 0.04  # what the least grows by for each metre or radian between the scans
 RATE = 0.05  # the weight of each scan in what is usual
 LASTING = 0.1  # the odds that a robot which was being carried at one scan still is at the next
 INDEPENDENCE = 0.7  # what a point counts for
@@ -23,15 +24,15 @@ class Continuity:
         """`first_odds` are those of a carry before the first scan."""
         self._usual, self._prior = FIRST_USUAL, first_odds
 
-    def odds_of_carry(self, agreeing: float, conflicting: float) -> float:
-        """Given the `overlap` of a scan with the last."""
-        usual = self._usual
+    def odds_of_carry(self, agreeing: float, conflicting: float, way: float) -> float:
+        """Given the `overlap` of a scan with the last, and the `way` between them."""
+        usual = min(max(self._usual, LEAST_USUAL + MISMATCH * way), MOST_USUAL)
         nats = conflicting * math.log(CARRIED_SHARE / usual)
         nats += agreeing * math.log((1 - CARRIED_SHARE) / (1 - usual))
         odds = self._prior * math.exp(min(max(INDEPENDENCE * nats, _NATS[0]), _NATS[1]))
         if agreeing + conflicting > 0:
             share = min(conflict_share(agreeing, conflicting), MOST_USUAL)
-            self._usual = max(usual + RATE * (share - usual), LEAST_USUAL)
+            self._usual += RATE * (share - self._usual)
             self._prior = CARRIED_OFF + LASTING * odds / (1 + odds)
         return odds
 

@@ -208,7 +208,9 @@ class Estimator:
                 there, self._hinted = [there[0].with_states(RATES.hinted)], True
         self._held = [candidate._replace(share=1.0, ridge=None) for candidate in there]
         if self._held:
-            self._search = GlobalSearch(self._operator, self._operator.start) if self._hinted else None
+            self._search = (
+                GlobalSearch(self._operator, self._operator.start) if self._hinted else None
+            )
             self.verdict = self.verdict._replace(candidate=self._held[0])
         elif self._search:
             self._search.keep_to(floor)

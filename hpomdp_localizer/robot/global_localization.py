@@ -122,13 +122,17 @@ class GlobalSearch:
         model, (leaves, probabilities, _) = self.operator.model, self.belief
         mode = leading_modes(self.belief, model.lattice, 1)[0]
         if len(leaves):
-            share, covariance = _hill(leaves, probabilities, model.lattice.sites, mode.cell, mode.pose)
+            share, covariance = _hill(
+                leaves, probabilities, model.lattice.sites, mode.cell, mode.pose
+            )
             mode = mode._replace(probability=share, covariance=covariance)
         return Candidate.of(model, mode, states)
 
 
 @kernel(fastmath=True)
-def _hill(leaves: Ints, probabilities: Floats, sites: Ints, cell: int, pose: Floats) -> tuple[float, Floats]:
+def _hill(
+    leaves: Ints, probabilities: Floats, sites: Ints, cell: int, pose: Floats
+) -> tuple[float, Floats]:
     """The probability within FLANKS of a pose on the floor of `cell`, and its second moment."""
     share, moments, off = 0.0, np.zeros((3, 3)), np.empty(3)
     for at in range(len(leaves)):

@@ -116,6 +116,7 @@ class Localizer:
         self._odometry_origin: Pose = self.odometry if hasattr(self, "_policy") else Pose()
         self._policy: UpdatePolicy = UpdatePolicy(self.model, odometer)
         self._estimator, self._tick = estimator, IDLE
+        self.estimate: Estimate | None = None  # the last, since the reset
 
     def update(
         self,
@@ -184,7 +185,7 @@ class Localizer:
 
     def restart_odometry(self) -> None:
         """Do not take the jump to the next odometry pose for motion."""
-        self._policy.odometer.restart()
+        self._policy.restart()
 
     def refresh(self) -> None:
         """Look at the next scan even if the robot has not moved. Only what is new in it counts."""
@@ -284,7 +285,7 @@ class Localizer:
     def _take(self, tick: Tick) -> Estimate:
         estimate = self._estimator.step(tick)
         if not tick.is_cue:
-            self._tick = tick
+            self._tick, self.estimate = tick, estimate
         elif self._estimator.wants_view:
             self.refresh()
         return estimate

@@ -142,7 +142,7 @@ class Odometer:
             self._last, self._last_pose = scan, pose
         disputed = pose if odometry is None or self._slips >= LASTING else expected
         widened = _widened(covariance, pose, disputed, conflict_share(agreeing, conflicting))
-        carried = self._continuity.odds_of_carry(agreeing, conflicting)
+        carried = self._continuity.odds_of_carry(agreeing, conflicting, math.hypot(*velocity))
         return Moved(
             scan.rays, Displacement(pose, widened, self._leg.wheels), self._change, carried
         )
