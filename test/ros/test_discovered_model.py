@@ -9,7 +9,9 @@ from hpomdp_localizer.training.discovery import discover_from_bags
 
 
 def test_the_node_runs_and_shows_a_model_found_with_no_map(live, robot, tmp_path):
-    model = discover_from_bags([write_bag(tmp_path / "bag", simulator().wander(25))]).model
+    recorded = simulator()
+    bag = write_bag(tmp_path / "bag", [recorded.frame(), *recorded.wander(25)])
+    model = discover_from_bags([bag]).model
     model.save(tmp_path / "model.npz")
     live.start(map=tmp_path / "model.npz")
     outlines = live.listen(PointCloud2, "~/display/outline", LATCHED)
