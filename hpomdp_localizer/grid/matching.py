@@ -118,6 +118,35 @@ def log_density(
 
 
 @kernel(fastmath=True, error_model="numpy")
+def fitted_log_densities(
+    leaves: Ints,
+    rays: Rays,
+    noises: Floats,
+    clutters: Floats,
+    lattice: Lattice,
+    lookup: RangeLookup,
+) -> Floats:
+    """log p(rays | the pose near each leaf that fits them best), whatever the lattice."""
+    (cell_at, sites, places), result = lattice, np.empty(len(leaves))
+    known = np.diag(np.array([CELL_SIZE**-2, CELL_SIZE**-2, HEADING_LEEWAY**-2]))
+    (probe, pixels), chain, overshoots = new_probe(rays), _clutter_chain(rays), np.empty(len(rays))
+    for at in range(len(leaves)):
+        cell = leaves[at] // HEADINGS
+        floor, noise, clutter = sites[cell, 0], noises[places[cell]], clutters[places[cell]]
+        x, y = (sites[cell, 2] + 0.5) * CELL_SIZE, (sites[cell, 1] + 0.5) * CELL_SIZE
+        pose, field = (x, y, leaves[at] % HEADINGS * HEADING_STEP), field_of(lookup, floor)
+        measure(probe, pixels, field, pose)
+        for pull in PULLS + PULLS[-1:] + PULLS[-1:]:
+            equations, _ = normal_equations(probe, max(pull, 2 * noise), 1 / (len(rays) * noise**2))
+            pose, _ = gauss_newton(equations, pose, pose, known)
+            measure(probe, pixels, field, pose)
+        reached = cell_under(cell_at, floor, pose[0], pose[1])
+        read_overshoots(rays, lookup, floor, cell if reached < 0 else reached, pose[2], overshoots)
+        result[at] = _log_density(rays, chain, probe, overshoots, noise, clutter)
+    return result
+
+
+@kernel(fastmath=True, error_model="numpy")
 def log_likelihoods(
     leaves: Ints,
     seeds: Bytes,

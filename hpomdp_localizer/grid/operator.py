@@ -142,9 +142,9 @@ class GridOperator:
         if not sweeping:
             weighed = weigh(self.model, predicted, None, step)
             if step.view and len(weighed.leaves) and len(predicted.cells) <= ties.MOST_CELLS:
-                ties.even_out(
-                    *predicted, self.model.lattice, *weighed, ties.INDIFFERENCE * step.view.worth
-                )
+                model, limits = self.model, (ties.INDIFFERENCE, ties.SLIGHT * step.view.worth)
+                sensor = model.range_noise, model.clutter, model.lookup
+                ties.even_out(*predicted, model.lattice, *weighed, step.view, sensor, *limits)
             leaves, probabilities, gains, log_evidence = _bayes(*weighed, self._tolerance)
             if len(leaves):
                 return GridBelief(leaves, probabilities), _Trail(gains), log_evidence

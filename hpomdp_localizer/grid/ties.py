@@ -1,8 +1,9 @@
 """Keeping rivals even when nothing real tells them apart.
 
 Where the lattice happens to lie changes a view's log-likelihood by some tenths of a nat. Over a
-long drive that would add up to certainty between two corridors that look the same. So a step's
-evidence between separate hills of the belief counts only by what it exceeds an INDIFFERENCE.
+long drive that would add up to certainty between two corridors that look the same. So, within
+INDIFFERENCE, a step's evidence between separate hills of the belief counts only as far as the
+best-fitting poses of the two bear it out, in which the lattice has no part.
 """
 
 from __future__ import annotations
@@ -13,9 +14,13 @@ import numpy as np
 
 from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.files.kernels import kernel
+from hpomdp_localizer.grid.compiling import RangeLookup
 from hpomdp_localizer.grid.lattice import HEADINGS, Lattice
+from hpomdp_localizer.grid.matching import fitted_log_densities
+from hpomdp_localizer.grid.view import View
 
-INDIFFERENCE = 0.2  # nats for each independent ray
+INDIFFERENCE = 1.0  # nats
+SLIGHT = 0.08  # nats for each independent ray: between two such poses, the fit's or the map's error
 MOST_CELLS = 4000  # a belief wider than this is far from certain of anything
 CLUSTER = 6  # cells
 SECTORS = 8  # of heading; a hill is made of patches, each one sector of one cell
@@ -73,11 +78,15 @@ def even_out(
     leaves: Ints,
     priors: Floats,
     log_likelihoods: Floats,
+    view: View,
+    sensor: tuple[Floats, Floats, RangeLookup],
     indifference: float,
+    slight: float,
 ) -> None:
-    """Shift the `log_likelihoods` of `leaves`, so that no hill gains a little on the leader.
+    """Shift the `log_likelihoods` of `leaves`, so that the lattice favours no hill.
 
-    `cells`, `rows` and `slots` are the predicted belief, as `transitions.Rows`.
+    `cells`, `rows` and `slots` are the predicted belief, as `transitions.Rows`. `sensor` is the
+    model's range noise, clutter and lookup.
     """
     if _one_cluster(leaves, lattice.sites):
         return
@@ -88,14 +97,27 @@ def even_out(
     for patch in range(len(peaks)):
         before[peaks[patch]] += heights[patch]
     hills, leader, top = np.empty(len(leaves), np.int64), 0, log_likelihoods.max()
+    tops, highest = np.zeros(len(peaks), np.int32), np.zeros(len(peaks))
     for at in range(len(leaves)):
         hill = peaks[slots[leaves[at] // HEADINGS] * SECTORS + leaves[at] % HEADINGS // _WIDTH]
         hills[at] = hill
-        after[hill] += priors[at] * math.exp(log_likelihoods[at] - top)
+        joint = priors[at] * math.exp(log_likelihoods[at] - top)
+        after[hill] += joint
+        if joint > highest[hill]:
+            tops[hill], highest[hill] = leaves[at], joint
         leader = hill if after[hill] > after[leader] else leader
+    live, (noises, clutters, lookup) = np.flatnonzero(after), sensor
+    fits, shifts = np.zeros(len(peaks)), np.zeros(len(peaks))
+    densities = fitted_log_densities(tops[live], view.rays, noises, clutters, lattice, lookup)
+    for at, hill in enumerate(live):
+        fits[hill] = view.weight * densities[at]
+    for hill in live:
+        lead = math.log(after[leader] / before[leader] * before[hill] / after[hill])
+        real = fits[leader] - fits[hill]
+        real -= min(max(real, -slight), slight)
+        real = min(max(real, min(lead, 0.0)), max(lead, 0.0))
+        shifts[hill] = min(max(lead - real, -indifference), indifference)
     for at in range(len(leaves)):
-        if after[hills[at]] > 0:
-            lead = after[leader] / before[leader] * before[hills[at]] / after[hills[at]]
-            log_likelihoods[at] += min(max(math.log(lead), -indifference), indifference)
+        log_likelihoods[at] += shifts[hills[at]]
     for slot in range(len(cells)):
         slots[cells[slot]] = -1
