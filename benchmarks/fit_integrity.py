@@ -63,6 +63,7 @@ from hpomdp_localizer.robot.update_policy import Tick, UpdatePolicy
 SEED = 100  # the benchmarks' own seeds are below it
 FOCUS = 30.0  # the odds at which the scoring rule is sharpest
 RIDGE = 20.0  # the precision of a Gaussian prior on the emissions
+CONFIRMED = 3.0  # the weight of each step of a long drive, where a stop also costs a search
 RIGHT_HINTS = 0.95  # not fitted: a hint is to be accepted unless its view contradicts it
 WRONG_HINTS = 0.015  # the weight of each step of one, where that of a right one is 0.3
 HITS = "near hit", "far hit", "pinning"
@@ -163,7 +164,7 @@ def from_drive(
         run = steps(trial.drive.stretch(0, 3))
         yield "right hint", hinted(operator, run, rng.normal(run.truth[0], CLICK), 0.3)
         yield "wrong hint", hinted(operator, run, trial.hint, WRONG_HINTS)
-    yield "right hint", hinted(operator, steps(log), log.reference[0], 0.3)
+    yield "right hint", hinted(operator, steps(log), log.reference[0], CONFIRMED)
     for other in foreign:
         drive = other.stretch(rng.integers(len(other.odom) // 2), 30)
         yield from on_wrong_map(operator, steps(drive), log.reference, rng)
@@ -204,7 +205,7 @@ def from_site(name: str, seed: int) -> Iterator[tuple[str, np.ndarray]]:
     operator, recording = GridOperator(model), trial.recording
     truth = trial.map.poses(recording.poses[recording.at])
     whole = run_of(model, recording.frames(), truth)
-    yield "right hint", hinted(operator, whole, truth[0], slack=trial.slack)
+    yield "right hint", hinted(operator, whole, truth[0], CONFIRMED, trial.slack)
     for start in rng.integers(len(whole.ticks) - 60, size=4 if name in SEARCHED_SITES else 0):
         run = whole.afresh(start, 60)
         yield "wake", searched(operator, run)

@@ -27,6 +27,7 @@ from hpomdp_localizer.grid.least_squares import Triple, gauss_newton
 from hpomdp_localizer.grid.likelihood_field import (
     MISS,
     SHARPNESS,
+    SURROUNDING,
     UNKNOWN,
     WEIGHT,
     field_of,
@@ -43,6 +44,7 @@ RUN_WIDTH = 0.25  # radians: the mean width of a run of rays in one hidden state
 GONE = 0.1  # the share of rays that pass something which is no longer there
 GONE_DENSITY = 0.05  # a metre, of where such a ray ends
 STRAY_DENSITY = 0.01  # a metre, of a ray that ends on something unmapped, however far away
+PASSING_DENSITY = 1.0  # a metre, of a ray that ends among things that come and go
 GONE_UNSEEN = 0.2  # the probability that a ray which passes something finds nothing
 PAST = 0.15  # metres beyond the longest expected range at which a ray has passed something
 
@@ -93,7 +95,8 @@ def _log_density(
         if rays[ray, RETURNED]:
             weight = probe[WEIGHT, ray]
             hit = peak * (width / (width + probe[SHARPNESS, ray] * probe[MISS, ray] ** 2)) ** 2
-            body = (1 - weight) * peak
+            surrounding = probe[SURROUNDING, ray]
+            body = (1 - surrounding) * peak + (surrounding - weight) * PASSING_DENSITY
             clear *= body + weight * (hit + probe[UNKNOWN, ray] * STRAY_DENSITY)
             cut *= body + weight * (0.0 if passed else chain[ray, 1] + STRAY_DENSITY)
             gone *= body + weight * (hit / 2 + GONE_DENSITY if passed else 0.0)

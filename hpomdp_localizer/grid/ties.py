@@ -20,7 +20,7 @@ from hpomdp_localizer.grid.matching import fitted_log_densities
 from hpomdp_localizer.grid.view import View
 
 INDIFFERENCE = 1.0  # nats
-SLIGHT = 0.08  # nats for each independent ray: between two such poses, the fit's or the map's error
+SLIGHT = 0.15  # nats for each independent ray: between two such poses, the fit's or the map's error
 MOST_CELLS = 4000  # a belief wider than this is far from certain of anything
 CLUSTER = 6  # cells
 SECTORS = 8  # of heading; a hill is made of patches, each one sector of one cell

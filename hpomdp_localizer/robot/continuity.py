@@ -14,7 +14,7 @@ MISMATCH = 0.04  # what the least grows by for each metre or radian between the 
 RATE = 0.05  # the weight of each scan in what is usual
 LASTING = 0.1  # the odds that a robot which was being carried at one scan still is at the next
 INDEPENDENCE = 0.7  # what a point counts for
-_NATS = (-10.0, 30.0)  # the least and the most that a scan can say
+_NATS = (-16.0, 30.0)  # the least and the most that a scan can say
 
 
 class Continuity:

@@ -14,7 +14,7 @@ from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.grid.rides import Rides
 from hpomdp_localizer.grid.starts import start_near
 from hpomdp_localizer.grid.steps import GridBelief
-from hpomdp_localizer.grid.ties import INDIFFERENCE
+from hpomdp_localizer.grid.ties import SLIGHT
 from hpomdp_localizer.grid.view import View
 from hpomdp_localizer.robot.candidate import Candidate
 
@@ -33,7 +33,7 @@ def after_view(model: GridModel, candidates: Sequence[Candidate], view: View) ->
     """Weighed by the view's likelihood, but for slight evidence (see `grid.ties`)."""
     logs = np.array([candidate.log_likelihood(model, view) for candidate in candidates])
     leads = logs - logs[0]
-    leads -= leads.clip(-INDIFFERENCE * view.worth, INDIFFERENCE * view.worth)
+    leads -= leads.clip(-SLIGHT * view.worth, SLIGHT * view.worth)
     return weighed(candidates, np.exp(leads - leads.max()).tolist())
 
 
