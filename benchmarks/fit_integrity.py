@@ -63,7 +63,7 @@ from hpomdp_localizer.robot.update_policy import Tick, UpdatePolicy
 SEED = 100  # the benchmarks' own seeds are below it
 FOCUS = 30.0  # the odds at which the scoring rule is sharpest
 RIDGE = 20.0  # the precision of a Gaussian prior on the emissions
-CONFIRMED = 3.0  # the weight of each step of a long drive, where a stop also costs a search
+PARKED = 8.0  # steps that the first view of a hint counts for, since the robot may stand there
 RIGHT_HINTS = 0.95  # not fitted: a hint is to be accepted unless its view contradicts it
 WRONG_HINTS = 0.015  # the weight of each step of one, where that of a right one is 0.3
 HITS = "near hit", "far hit", "pinning"
@@ -144,6 +144,7 @@ def hinted(operator: GridOperator, run: Run, hint, weight=1.0, slack=0.0) -> np.
         rows.append(cells)
     records = np.array(rows)
     records[:, [RIGHT, WRONG]] *= weight
+    records[0, [RIGHT, WRONG]] *= PARKED
     return records
 
 
@@ -164,7 +165,7 @@ def from_drive(
         run = steps(trial.drive.stretch(0, 3))
         yield "right hint", hinted(operator, run, rng.normal(run.truth[0], CLICK), 0.3)
         yield "wrong hint", hinted(operator, run, trial.hint, WRONG_HINTS)
-    yield "right hint", hinted(operator, steps(log), log.reference[0], CONFIRMED)
+    yield "right hint", hinted(operator, steps(log), log.reference[0], 0.3)
     for other in foreign:
         drive = other.stretch(rng.integers(len(other.odom) // 2), 30)
         yield from on_wrong_map(operator, steps(drive), log.reference, rng)
@@ -205,7 +206,7 @@ def from_site(name: str, seed: int) -> Iterator[tuple[str, np.ndarray]]:
     operator, recording = GridOperator(model), trial.recording
     truth = trial.map.poses(recording.poses[recording.at])
     whole = run_of(model, recording.frames(), truth)
-    yield "right hint", hinted(operator, whole, truth[0], CONFIRMED, trial.slack)
+    yield "right hint", hinted(operator, whole, truth[0], 0.3, trial.slack)
     for start in rng.integers(len(whole.ticks) - 60, size=4 if name in SEARCHED_SITES else 0):
         run = whole.afresh(start, 60)
         yield "wake", searched(operator, run)
@@ -260,17 +261,17 @@ def rates_of(vector: np.ndarray) -> Rates:
     switching = np.insert(np.exp(switching), ASTRAY, 0.0)
     beyond_stale, stale, astray = emissions.reshape(3, -1)
     emissions = np.array([stale + beyond_stale, stale, 0 * stale, astray])
-    return Rates(hints, softmax(found), switching, np.exp(retry), emissions)
+    return Rates(np.append(hints, 0), np.append(softmax(found), 0), switching, np.exp(retry), emissions)
 
 
 def start_and_bounds() -> tuple[np.ndarray, np.ndarray]:
     """Hits can only speak for the states in their order, and all else only against it."""
-    logarithms = np.log([*RATES.hinted, *RATES.found, *RATES.switching[:ASTRAY], *RATES.retry])
+    logarithms = np.log([*RATES.hinted[:4], *RATES.found[:4], *RATES.switching[:ASTRAY], *RATES.retry])
     fitting, stale, _, astray = RATES.emissions
     start = np.concatenate([logarithms, fitting - stale, stale, astray])
     right = [(0, 10) if kind in HITS else (-10, 0) for kind in KINDS]
     astray = [(-10, 0) if kind in HITS else (0, 10) for kind in KINDS]
-    bounds = np.array([*[(-10, 0)] * LOGARITHMS, *right, *right, *astray])
+    bounds = np.array([*[(-10, 0)] * 8, *[(-5, 0)] * 3, (-10, 0), *right, *right, *astray])
     return start.clip(*bounds.T), bounds
 
 

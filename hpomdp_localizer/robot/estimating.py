@@ -193,7 +193,7 @@ class Estimator:
         self._held = (
             floors.after_view(self._model, held, step.view) if held[1:] and step.view else held
         )
-        if self._search is None and integrity.odds(self._held[0].states) < SURE:
+        if self._search is None and integrity.recognition(self._held[0].states) < SURE:
             self._search = GlobalSearch(self._operator, self._operator.start)
 
     def _take_floor(self, floor: int) -> None:
@@ -274,12 +274,12 @@ class Estimator:
             own, other = integrity.odds(held.states), search.leader.odds
             agree = any(candidate.is_near(search.leader) for candidate in self._held)
             rival = 0.0 if agree else min(own, other)
-            if other > own:
+            if other > own and not (agree and own >= SURE):
                 trusted = trusted and agree
                 if agree or other > SURE * own or own < 1 / SURE:
                     self._held = []
                 held = None
-            elif own > SETTLED * (1 + rival):
+            elif own > SETTLED * (1 + rival) and integrity.recognition(held.states) > SURE:
                 self._search = None
         best = held or (search and search.leader)
         assert best

@@ -1,9 +1,10 @@
 """Whether a pose is right: a hidden Markov model of how its views agree with the map.
 
-A right pose is where the map is FITTING or where the building has CHANGED. A wrong one is a
-LOOK_ALIKE or is ASTRAY. Driving switches between the first two, so misfit that goes on is one
-surprise, and sooner or later leads a look-alike astray. docs/model.md gives the equations,
-and benchmarks/fit_integrity.py fits the rates in integrity.json.
+A right pose is where the map is FITTING or where the building has CHANGED, and driving switches
+between the two, so misfit that goes on is one surprise. Rarely a place has changed so much that it
+is UNRECOGNISED: its views are those of a pose that is ASTRAY, and only the continuity of the way
+there speaks for it. A wrong pose may start as a LOOK_ALIKE, and sooner or later goes astray.
+docs/model.md gives the equations, and benchmarks/fit_integrity.py fits the rates in integrity.json.
 """
 
 from __future__ import annotations
@@ -18,19 +19,23 @@ import numpy as np
 from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.files.kernels import kernel
 
-FITTING, CHANGED, LOOK_ALIKE, ASTRAY = range(4)
+FITTING, CHANGED, LOOK_ALIKE, ASTRAY, UNRECOGNISED = range(5)
+STATES = 5
 SURE, STILL_SURE = 100.0, 10.0  # the odds that make a robot localized, and that keep it so
+# The rates, for each independent ray, at which a right pose becomes UNRECOGNISED and ceases to be.
+# The first is under the odds of a carry that a weak sensor misses, and over those for a lidar.
+ESTRANGING, RECOGNISING = 1e-6, 0.03
 RATES_FILE = Path(__file__).with_suffix(".json")
 # Of each state's probability. A pose can go astray unnoticed, but does not turn into a look-alike.
-_LEAST = np.array([1e-12, 1e-12, 1e-100, 1e-12])
+_LEAST = np.array([1e-12, 1e-12, 1e-100, 1e-12, 0.0])
 
 
 class Rates(NamedTuple):
     """The parameters of the model."""
 
-    hinted: Floats  # (4,) the states' probabilities for a pose that was given
-    found: Floats  # (4,) the same for one that a search has come up with
-    switching: Floats  # (4,) the rate at which each state leaves for its partner, a ray
+    hinted: Floats  # (STATES,) the states' probabilities for a pose that was given
+    found: Floats  # (STATES,) the same for one that a search has come up with
+    switching: Floats  # (4,) the rate, a ray, at which each of two pairs leaves for its partner
     retry: Floats  # (1,) the probability that a search's new leader is no heir to the last's misfit
     emissions: Floats  # (4, kinds) nats in each state, for a ray of each of `verifying.KINDS`
 
@@ -46,7 +51,15 @@ RATES = _load()
 @kernel(fastmath=True)
 def odds(states: Floats) -> float:
     """That the pose is right."""
-    return (states[FITTING] + states[CHANGED]) / (states[LOOK_ALIKE] + states[ASTRAY])
+    right = states[FITTING] + states[CHANGED] + states[UNRECOGNISED]
+    return right / (states[LOOK_ALIKE] + states[ASTRAY])
+
+
+@kernel(fastmath=True)
+def recognition(states: Floats) -> float:
+    """The odds that the pose is right and that its views bear it out."""
+    recognised = states[FITTING] + states[CHANGED]
+    return recognised / (states[LOOK_ALIKE] + states[ASTRAY] + states[UNRECOGNISED])
 
 
 @kernel(fastmath=True)
@@ -54,17 +67,25 @@ def weigh(
     states: Floats, counts: Floats, rays: float, switching: Floats, emissions: Floats
 ) -> Floats:
     """One step of the forward algorithm, on `rays` independent rays with these `counts`."""
-    after, total = np.empty(4), 0.0
-    for state in range(4):
-        partner, nats = state ^ 1, 0.0
+    after, total = np.empty(STATES), 0.0
+    for state in range(UNRECOGNISED):
+        partner = state ^ 1
         rate = switching[state] + switching[partner]
         settled = (states[state] + states[partner]) * switching[partner] / rate
         after[state] = settled + (states[state] - settled) * math.exp(-rate * rays)
+    staying, leaving = math.exp(-RECOGNISING * rays), ESTRANGING * rays
+    after[UNRECOGNISED] = staying * states[UNRECOGNISED]
+    for state in (FITTING, CHANGED):
+        after[UNRECOGNISED] += leaving * after[state]
+        after[state] *= 1 - leaving
+    after[CHANGED] += (1 - staying) * states[UNRECOGNISED]
+    for state in range(STATES):
+        nats = 0.0
         for kind in range(len(counts)):
-            nats += emissions[state, kind] * counts[kind]
+            nats += emissions[min(state, ASTRAY), kind] * counts[kind]
         after[state] *= math.exp(min(max(nats, -200.0), 200.0))
         total += after[state]
-    for state in range(4):
+    for state in range(STATES):
         after[state] = after[state] / total + _LEAST[state]
     return after
 
@@ -72,23 +93,23 @@ def weigh(
 @kernel(fastmath=True)
 def doubted(states: Floats, state: int, against: float) -> Floats:
     """After something that leads to the wrong `state`, and has happened at the odds `against`."""
-    after = np.empty(4)
-    for at in range(4):
+    after = np.empty(STATES)
+    for at in range(STATES):
         after[at] = (states[at] + against * (at == state)) / (1 + against)
     return after
 
 
 def supported(states: Floats, ratio: float) -> Floats:
     """After evidence that is `ratio` times as likely if the pose is right."""
-    after = states * (ratio, ratio, 1.0, 1.0)
+    after = states * (ratio, ratio, 1.0, 1.0, ratio)
     return after / after.sum() + _LEAST
 
 
 @kernel(fastmath=True)
 def restarted(states: Floats, found: Floats, share: float) -> Floats:
     """With the probability `share`, the pose is one that a search has only just come up with."""
-    after = np.empty(4)
-    for state in range(4):
+    after = np.empty(STATES)
+    for state in range(STATES):
         after[state] = share * found[state] + (1 - share) * states[state]
     return after
 
