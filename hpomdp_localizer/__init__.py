@@ -15,6 +15,7 @@ _HOMES = {
     "Model": "tables.model:Model",
     "Pose": "geometry:Pose",
     "Scan": "robot.scan:Scan",
+    "Search": "behaviors.search:Search",
     "discover": "discovery.discover:discover",
     "load_model": "maps.loading:load_written",
 }

@@ -99,9 +99,11 @@ def _weigh_wide(model: GridModel, prior: Prior, view: View, exact: bool) -> Weig
         logs = _match_best(model, view, found, most)
         joint = found.priors * np.exp(logs - logs.max())
         standing = joint > MARGIN * joint.max()
-        if np.count_nonzero(standing) > most / GROUP:
+        few = np.count_nonzero(standing) <= most / GROUP
+        # Called either way, so that warming up compiles it on any map.
+        cells, near = _neighbourhood(found.leaves[standing & few], lattice, prior.slots)
+        if not few:
             return Weighed(found.leaves[standing], found.priors[standing], logs[standing])
-        cells, near = _neighbourhood(found.leaves[standing], lattice, prior.slots)
     level = levels[lattice.places[cells]] * (factors[cells] if len(factors) else 1.0)
     leaves = cells[:, None] * HEADINGS + np.arange(HEADINGS)
     near *= (

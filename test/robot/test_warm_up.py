@@ -13,8 +13,8 @@ from support.worlds import identical_floors
 from support.written import shipped_model
 
 from hpomdp_localizer import Localizer
+from hpomdp_localizer.behaviors.search import Surroundings
 from hpomdp_localizer.robot.opening import warmed_up
-from hpomdp_localizer.robot.search import Surroundings
 from hpomdp_localizer.robot.written.localizer import TableLocalizer
 from hpomdp_localizer.sim.simulator import Lidar, Simulator
 

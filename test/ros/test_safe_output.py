@@ -8,6 +8,7 @@ import yaml
 from geometry_msgs.msg import PoseWithCovarianceStamped, Twist, TwistStamped
 from nav_msgs.msg import OccupancyGrid
 from std_msgs.msg import Bool, String
+from std_srvs.srv import Trigger
 from support.live import START, assert_near, correction_of, initial_pose, map_of
 from support.ros import wait_until
 
@@ -127,13 +128,40 @@ def test_the_search_drives_until_the_robot_is_found_and_then_stops(live, robot, 
     driver.assert_tracking()
 
 
+def test_a_call_of_the_service_searches_and_is_answered_when_it_ends(live, robot, twins):
+    live.start(map=twins)
+    driver = robot(IN_A_TWIN, TWINS, lidar=SHORT_SIGHT, period=0.5).mount().connect()
+    search, stop = (f"/hpomdp_localizer/{name}" for name in ("search", "stop_search"))
+    assert "nothing takes" in live.graph.call(Trigger, search).message
+    heard, client = live.listen(Twist, "cmd_vel"), live.graph.probe.create_client(Trigger, search)
+    wait_until(client.service_is_ready, "the service")
+
+    def set_off():
+        heard.clear()
+        call = client.call_async(Trigger.Request())
+        driver.stand_until(lambda: heard or call.done(), "the search")
+        return call if heard else set_off()  # the node had not yet met the listener
+
+    call = set_off()
+    assert live.graph.call(Trigger, stop).success
+    wait_until(lambda: call.done() and heard[-1] == Twist(), "the answer and a stop")
+    assert not call.result().success
+
+    call = set_off()
+    while not call.done():
+        live.state()  # it answers after its command for the last scan
+        driver.drive([driver.simulator.step(heard[-1].linear.x, heard[-1].angular.z)])
+    assert call.result().success
+    driver.assert_tracking()
+
+
 def test_the_search_is_off_until_asked_and_stops_when_the_scans_do(live, robot, twins):
     live.start(map=twins)
     heard = live.listen(Twist, "cmd_vel")
     driver = robot(IN_A_TWIN, TWINS, lidar=SHORT_SIGHT).mount().connect().stand(20)
     assert not live.graph.probe.count_publishers("/cmd_vel")
     assert live.set(search=True)[0].successful
-    driver.stand_until(lambda: heard and heard[-1].angular.z, "a turn")
+    driver.stand_until(lambda: heard and heard[-1] != Twist(), "a move")
     wait_until(lambda: heard[-1] == Twist(), "a stop")
 
 

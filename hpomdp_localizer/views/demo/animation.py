@@ -17,8 +17,8 @@ from matplotlib.transforms import Affine2D
 from PIL import Image
 
 from hpomdp_localizer.arrays import Floats
+from hpomdp_localizer.behaviors.search import Surroundings
 from hpomdp_localizer.maps.building import Floor
-from hpomdp_localizer.robot.search import Surroundings
 from hpomdp_localizer.sim.simulator import Snapshot
 from hpomdp_localizer.views import palette
 from hpomdp_localizer.views.demo.moment import Moment
