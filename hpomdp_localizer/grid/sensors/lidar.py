@@ -49,7 +49,12 @@ class Calibration(NamedTuple):
 
 def default_range_noise(building: Building) -> float:
     """In metres, for a sensor of which nothing has been learned."""
-    return max(RANGE_NOISE, *(PIXEL_NOISE * floor.map.resolution for floor in building.floors))
+    return max(RANGE_NOISE, _pixel_noise(building))
+
+
+def _pixel_noise(building: Building) -> float:
+    """What a map's pixels add, where no ray has shown them to be right."""
+    return PIXEL_NOISE * max(floor.map.resolution for floor in building.floors)
 
 
 def log_likelihoods(model: Model, path: Trajectory) -> Floats:
@@ -79,8 +84,11 @@ def maximize(start: Model, tally: Tally) -> Parameters:
     visited = by_noise[:, 0] != 0
     noises = np.hypot(NOISES, NOISE_MARGIN * default_range_noise(start.building))
     clutters = CLUTTER + (1 - CLUTTER) * np.array(CLUTTERS)
+    noise = _shrunk(start.range_noise, noises, by_noise, visited)
+    unvisited = ~visited & (start.range_noise == start.range_noise[0]) & (np.arange(len(noise)) > 0)
+    noise[unvisited] = np.maximum(noise[unvisited], _pixel_noise(start.building))
     return {
-        "range_noise": _shrunk(start.range_noise, noises, by_noise, visited),
+        "range_noise": noise,
         "clutter": _shrunk(start.clutter, clutters, by_clutter, visited),
     }
 
@@ -145,7 +153,7 @@ def _shrunk(start: Floats, values: Floats, profiles: Floats, visited: Mask) -> F
     from scipy.interpolate import CubicSpline, PchipInterpolator
 
     if not visited.any():
-        return start
+        return start.copy()
     knots, between = np.arange(len(values)), np.linspace(0, len(values) - 1, 400)
     logs, before = PchipInterpolator(knots, np.log(values))(between), np.log(start)
     likelihoods = CubicSpline(knots, profiles[visited], axis=1)(between)
