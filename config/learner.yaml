@@ -17,6 +17,9 @@
     mount: ""  # the lidar's "X Y YAW" on the base, for bags recorded without /tf_static
     laser_min_range: -1.0  # metres; 0 or less takes the scan's own
     laser_max_range: -1.0
+    cloud_min_height: 0.15  # metres above the base frame; other points are floor or ceiling
+    cloud_max_height: 1.5
+    use_odometry: true  # false: follow the scans alone
 
     # Sensors that have no map, such as ["/wifi/rssi"]. Each gets a fingerprint.
     # Write NAME=TOPIC where the bags have a sensor on another topic than its name.

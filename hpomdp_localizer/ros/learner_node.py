@@ -26,7 +26,7 @@ PARAMETERS = {
     "map": Parameter("", "A Nav2 map, building file or model to start from. Empty: discover one."),
     "out": Parameter("", "The model file to write."),
     "report": Parameter("", "The HTML report. Empty: beside the model."),
-    "scan_topics": Parameter([], "The LaserScan or Range topics. None: found by type."),
+    "scan_topics": Parameter([], "LaserScan, PointCloud2 or Range topics. None: found by type."),
     "odom_topic": Parameter("", "Odometry to use in place of TF's."),
     "cmd_vel_topic": Parameter("", "For a written model that goes by velocity commands."),
     "sensors": Parameter([], "Topics to learn fingerprints for, or each NAME=TOPIC."),
@@ -35,6 +35,9 @@ PARAMETERS = {
     "mount": Parameter("", "The lidar's 'X Y YAW' on the base. Empty: found in TF."),
     "laser_min_range": Parameter(-1.0, "Metres. 0 or less: the scan's own.", (-1, 1e4)),
     "laser_max_range": Parameter(-1.0, "Metres. 0 or less: the scan's own.", (-1, 1e4)),
+    "cloud_min_height": Parameter(Wiring.cloud_min_height, "Metres above the base.", (-100, 100)),
+    "cloud_max_height": Parameter(Wiring.cloud_max_height, "Metres above the base.", (-100, 100)),
+    "use_odometry": Parameter(True, "False: follow the scans alone."),
     "initial_pose": Parameter("", "'X Y YAW' at which each bag starts. Empty: anywhere."),
     "floor": Parameter("", "The floor on which each bag starts. Empty: any."),
     "iterations": Parameter(0, "The most iterations of EM. 0: 10, or 100 for a written model."),
@@ -97,6 +100,8 @@ class LearnerNode(Node):
             mount=self._pose("mount"),
             laser_min_range=settings["laser_min_range"],
             laser_max_range=settings["laser_max_range"],
+            cloud_heights=(settings["cloud_min_height"], settings["cloud_max_height"]),
+            no_odometry=not settings["use_odometry"],
         )
 
     def _pose(self, name: str) -> Pose | None:

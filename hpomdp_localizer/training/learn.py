@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shutil
+from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
@@ -19,11 +20,18 @@ from hpomdp_localizer.inference.tally import Tally
 from hpomdp_localizer.io.bags import bag_files
 from hpomdp_localizer.io.wiring import Wiring
 from hpomdp_localizer.maps.loading import source_files
-from hpomdp_localizer.training.dataset import Recording, open_learner, read_bags, saved_learner
+from hpomdp_localizer.training.dataset import (
+    Recording,
+    load_piece,
+    open_learner,
+    read_bags,
+    saved_learner,
+)
 from hpomdp_localizer.training.learner import Hint
 from hpomdp_localizer.training.trainer import Piece, Score, Trainer
 from hpomdp_localizer.training.workspace import name_for, workspace
 
+TRAFFIC_PIECES = 3  # some 500 m, since counting it takes five times as long as a pass of EM
 _FOUND_ENOUGH = 0.9  # of a bag's steps; a smaller share is worth a line of the summary
 
 
@@ -39,6 +47,7 @@ class Outcome:
     chosen: int  # the iteration that did best on held-out driving
     recordings: list[Recording]
     tally: Tally  # of the last pass
+    traffic: Counter[tuple[int, int]]  # of the last TRAFFIC_PIECES; see `Learner.traffic`
 
     @property
     def improved(self) -> bool:
@@ -122,7 +131,8 @@ def learn(
         learner.model.save(first)
         recordings = read_bags(paths, first, inputs, hint, executor, progress)
         _check_heard(wiring, recordings)
-        trainer = Trainer(first, _pieces(recordings), executor, progress)
+        pieces = _pieces(recordings)
+        trainer = Trainer(first, pieces, executor, progress)
         trainer.run(iterations, on_score)
         improved = trainer.chosen > 0
         result = trainer.finish() if improved else first
@@ -130,17 +140,21 @@ def learn(
         if written:
             with replacing(out) as scratch:
                 shutil.copyfile(result, scratch)
-        model = saved_learner(result).model
+        final, latest = saved_learner(result), pieces[-TRAFFIC_PIECES:]
+        traffic: Counter[tuple[int, int]] = Counter()
+        for piece in latest:
+            traffic += final.traffic(load_piece(piece.file))
     saved_learner.cache_clear()
     return Outcome(
         learner.model,
-        model,
+        final.model,
         out,
         written,
         trainer.scores,
         trainer.chosen,
         recordings,
         trainer.tally,
+        traffic,
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, Protocol
 
@@ -60,3 +61,6 @@ class Learner(Protocol):
 
     def maximize(self, start: Any, tally: Tally) -> Any:
         """The M-step: a new model, for which the model `start` is the prior."""
+
+    def traffic(self, piece: Arrays) -> Counter[tuple[int, int]]:
+        """For the report: expected crossings from one state of the hierarchy to another."""

@@ -110,6 +110,11 @@ class MapLearner:
         maps = mapping.revised(start.building, start.histories, prior.building, tally, noise)
         return GridModel(*maps).inheriting(prior.replace(**parameters).as_sources())
 
+    def traffic(self, piece: Arrays) -> Counter[tuple[int, int]]:
+        tracked = Tracked(*(piece[name] for name in Tracked._fields))
+        path = refitted(self.model, unpack_ticks(piece), tracked)
+        return passages.count_traffic(self.model, path)
+
     def _lidars(
         self, piece: Arrays, ticks: list[Tick], tracked: Tracked, path: Trajectory
     ) -> Iterator[_Lidar]:

@@ -1,7 +1,8 @@
-"""Learning how doorways, lifts and stairs are used."""
+"""Learning how doorways, lifts and stairs are used, and the traffic between places."""
 
 from __future__ import annotations
 
+from collections import Counter
 from itertools import pairwise
 
 import numpy as np
@@ -9,7 +10,10 @@ import numpy as np
 from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.grid.doorways import doorway_points, entrances
 from hpomdp_localizer.grid.model import GridModel
+from hpomdp_localizer.grid.operator import GridOperator
+from hpomdp_localizer.grid.starts import start_near
 from hpomdp_localizer.grid.trajectory import Trajectory
+from hpomdp_localizer.inference.smoothing import expected_counts
 from hpomdp_localizer.inference.tally import Tally
 from hpomdp_localizer.maps.building import Link
 
@@ -72,6 +76,21 @@ def best_rides(start: GridModel, tally: Tally) -> tuple[Floats, ...]:
         counts = tally.sums["rides", number] + IMAGINED_RIDES * table
         tables.append(counts / counts.sum(axis=1, keepdims=True))
     return tuple(tables)
+
+
+def count_traffic(model: GridModel, path: Trajectory) -> Counter[tuple[int, int]]:
+    """Expected crossings between states of the hierarchy, by the grid operator's own counts."""
+    operator, spread = GridOperator(model), np.diag([0.1, 0.1, 0.05]) ** 2
+    traffic: Counter[tuple[int, int]] = Counter()
+    unbroken = [step.carried < 1 for step in path.steps]
+    edges = np.diff(path.trusted & (path.cells >= 0) & unbroken, prepend=False, append=False)
+    for first, end in np.flatnonzero(edges).reshape(-1, 2).tolist():
+        pose = {path.floors.item(first): tuple(path.poses[first].tolist())}
+        start = start_near(model, operator.start, pose, spread, 1.0)
+        # The stretch is known to be unbroken, so no step need sweep the building.
+        if steps := [s._replace(readings=None, carried=0.0) for s in path.steps[first + 1 : end]]:
+            traffic += expected_counts(operator.starting_at(start), steps)[0]
+    return traffic
 
 
 def _stops(model: GridModel, link: Link, path: Trajectory) -> Ints:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -88,6 +89,10 @@ class TableLearner:
                 prior = replace(counter, prior=prior.prior)  # the moments are about its means
             sensors[name] = prior.maximize(statistics)
         return replace(anchored.maximize(replace(counts, sensors={})), sensors=sensors)
+
+    def traffic(self, piece: Arrays) -> Counter[tuple[int, int]]:
+        """None: the learned tables hold it."""
+        return Counter()
 
     @cached_property
     def _from_anywhere(self) -> Model:

@@ -1,6 +1,8 @@
 """What a compiled map learns from simulated drives."""
 
 import math
+from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -134,3 +136,12 @@ def test_readings_of_another_length_are_skipped_and_counted(tmp_path):
     outcome = learn([write_bag(tmp_path / "bag", frames)], OFFICE_MAP, tmp_path / "m", wiring)
     assert outcome.model.fingerprints["field"].channels == 2
     assert "skipped 1 x a reading of field: it does not have 2 numbers" in outcome.remarks()[0]
+
+
+def test_the_traffic_between_places_is_that_of_the_drive(learned):
+    robot, model = robot_in(learned.world), learned.model
+    states = [model.hierarchy.index[model.place_near(0, shot.pose)] for shot in laps(robot, 2)]
+    crossed = Counter(pair for pair in pairwise(states) if pair[0] != pair[1])
+    assert len(crossed) > 3
+    for way, times in crossed.items():
+        assert learned.outcome.traffic[way] == pytest.approx(times, abs=1)

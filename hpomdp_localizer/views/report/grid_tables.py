@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -46,6 +46,17 @@ def parameters(start: GridModel, model: GridModel) -> list[Listing]:
             list(_fingerprints(start, model)),
         ),
     ]
+
+
+def traffic(model: GridModel, crossings: Mapping[tuple[int, int], float]) -> Listing:
+    """The busiest ways from one place to another."""
+    ways, paths = list(crossings), model.hierarchy.paths
+    rows = [
+        (paths[ways[at][0]], paths[ways[at][1]], f"{crossings[ways[at]]:.1f}")
+        for at in largest(np.array(list(crossings.values())), 0.5)
+    ]
+    title = "Traffic between places, over the last 500 m or so"
+    return Listing(title, ("From", "To", "Crossings"), rows)
 
 
 def _places(start: GridModel, model: GridModel) -> Iterator[tuple[str, ...]]:

@@ -24,6 +24,7 @@ def save_report(path: str | Path, outcome: Outcome) -> None:
         changed = list(findings.changed(start, model))
         paths = list(figures.floors(model, outcome.path, outcome.tally.sample("unsure"), changed))
         parts["parameters"] = grid_tables.parameters(start, model)
+        parts["parameters"].append(grid_tables.traffic(model, outcome.traffic))
         parts["changes"] = findings.changes(model, changed)
         parts["unsure"] = findings.unsure(model, outcome.tally)
         parts["fixes"] = list(findings.fixes(model, outcome.tally))
