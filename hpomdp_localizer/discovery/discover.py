@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from hpomdp_localizer.arrays import Ints
+from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.discovery import entropic
 from hpomdp_localizer.discovery.assembly import assemble
 from hpomdp_localizer.discovery.estimation import (
@@ -121,10 +121,15 @@ class Discovery:
                     self.on_stage(stage)
         return stage
 
-    def assembled(self, data: Sequences, path: Ints) -> tuple[Model, Ints]:
-        """The model that `path` implies, flat or in places, and the path through its leaves."""
+    def assembled(
+        self, data: Sequences, path: Ints, pseudo_counts: Floats | float = 0.0
+    ) -> tuple[Model, Ints]:
+        """The model that `path` implies, flat or in places, and the path through its leaves.
+
+        If the size is given, (actions, states, states) `pseudo_counts` may add to the path's arcs.
+        """
         if not self.places:
-            return estimate_model(data, path), path
+            return estimate_model(data, path, pseudo_counts), path
         places = group_states(data, path)
         if self.states is None:
             copies = separate_look_alikes(data, path, places, self._new_rng())
@@ -132,6 +137,7 @@ class Discovery:
             path = renumbered(path + len(places) * copies)
             places = visited[np.unique(path, return_index=True)[1]]
         plan = tie_places(data, path, places)
+        plan = replace(plan, counts=plan.counts + pseudo_counts)
         model = replace(assemble(plan), levels=("place", "cell"))
         return model, np.array([model.states.index(name) for name in plan.paths])[path]
 

@@ -53,12 +53,12 @@ def _fitted(sensor: Emission, readings: np.ndarray, densities: Ints) -> Emission
     return sensor.maximize(sum(parts, np.zeros(())))
 
 
-def estimate_model(data: Sequences, path: Ints) -> Model:
-    """The likeliest flat model given `path`, with only the arcs that the path takes.
+def estimate_model(data: Sequences, path: Ints, pseudo_counts: Floats | float = 0.0) -> Model:
+    """The likeliest flat model given `path`, with only its arcs and those of `pseudo_counts`.
 
     Being carried off keeps all other arcs open, so that a later path may take one up.
     """
-    transitions = transitions_from(arc_counts(data, path))
+    transitions = transitions_from(arc_counts(data, path) + pseudo_counts)
     model = Model.flat(transitions, fit_densities(data, path), actions=data.action_names)
     start = start_table(np.bincount(path[data.firsts], minlength=model.n_states))
     return replace(model, start=start, carried_off=1 / (len(data) + 1))

@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.discovery.assembly import placed
 from hpomdp_localizer.discovery.discover import Discovery, discover
 from hpomdp_localizer.discovery.elsewhere import ELSEWHERE, with_elsewhere
 from hpomdp_localizer.discovery.entropic import prune
+from hpomdp_localizer.discovery.estimation import fit_densities
 from hpomdp_localizer.discovery.preprocessing import prepare_sequences, with_channels
 from hpomdp_localizer.discovery.sequences import Sequences
 from hpomdp_localizer.discovery.splitting import steps_by_state
@@ -49,6 +51,7 @@ PATCH = 2.0  # metres: by default, a state for each such square and quarter turn
 MOST_STATES = 500  # by default
 MIN_MOVES = 10
 _STEPS_A_STATE = 3  # at least, by default
+_FAINT_ARC = 0.02  # of a row's likeliest: a predicted arc that is fainter is left out
 _POSE_FLOOR = np.array([0.25, 0.25, 0.1, 0.1])  # the least variance of x, y, cos(yaw), sin(yaw)
 
 
@@ -131,7 +134,8 @@ def _from_nothing(
         states=_covering(poses) if states is None else states, places=places, **options
     )
     searched = _with_poses(with_channels(data, data.readings, emission, _SEARCH_FLOOR), poses)
-    model, path = discovery.assembled(data, discovery.find_states(searched))
+    path = discovery.find_states(searched)
+    model, path = discovery.assembled(data, path, _predicted_arcs(searched, path))
     model = _laid_out(prune(model, [data.steps]) if discovery.prune else model, path, poses)
     return replace(with_elsewhere(model, data.sensors), robot=ROBOT)
 
@@ -153,6 +157,25 @@ def _with_poses(data: Sequences, poses: Floats) -> Sequences:
     sensor = Gaussian(poses.mean(axis=0)[None], poses.var(axis=0)[None], floor=_POSE_FLOOR)
     sensors, readings = {**data.sensors, "pose": sensor}, {**data.readings, "pose": poses}
     return replace(data, sensors=sensors, readings=readings)
+
+
+def _predicted_arcs(searched: Sequences, path: Ints) -> Floats:
+    """(actions, states, states) where each move would lead from a state's poses; rows sum to 1.
+
+    One pass shows a state under only a move or two, and the next pass is cut into other steps.
+    These arcs count for one more visit, so that it can still be followed.
+    """
+    densities, poses = fit_densities(searched, path)["pose"], searched.readings["pose"]
+    arcs = np.zeros((searched.n_actions, len(densities), len(densities)))
+    for action, (axis, size) in enumerate(_spec(None).moves.values()):
+        ahead, turn = (0.0, size) if axis == "turn" else (size, 0.0)
+        yaws = np.arctan2(poses[:, 3], poses[:, 2]) + turn
+        moved = np.column_stack([poses[:, :2] + ahead * poses[:, 2:], np.cos(yaws), np.sin(yaws)])
+        for state, steps in enumerate(steps_by_state(path)):
+            arrivals = softmax(densities.log_likelihoods(moved[steps]), axis=1)
+            arcs[action, state] = arrivals.mean(axis=0)
+    arcs[arcs < _FAINT_ARC * arcs.max(axis=2, keepdims=True)] = 0.0
+    return arcs / arcs.sum(axis=2, keepdims=True)
 
 
 def _laid_out(model: Model, path: Ints, poses: Floats) -> Model:

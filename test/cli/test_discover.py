@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
@@ -100,6 +101,16 @@ def test_a_discovered_model_is_not_sure_of_ground_that_it_does_not_know(drive):
     assert np.mean([estimate.place == "elsewhere" for estimate in new]) > 0.5
     assert np.mean([estimate.place == "elsewhere" for estimate in known]) < 0.1
     assert all(e.covariance[0, 0] > 1e4 for e in new if e.place == "elsewhere")
+
+
+def test_a_move_that_the_drive_never_made_leads_where_the_poses_predict(drive):
+    model = discover_from_frames([[Frame(0, s.odometry, (s.scan,)) for s in drive[:150]]]).model
+    known = np.isfinite(model.poses[:, 0])
+    x, y, yaw = model.poses[known].T
+    ahead = (x - x[:, None]) * np.cos(yaw[:, None]) + (y - y[:, None]) * np.sin(yaw[:, None])
+    moves = dict(zip(model.actions, replace(model, carried_off=0).flattened(), strict=True))
+    forward, backward = (moves[a].toarray()[known][:, known] for a in ("forward", "backward"))
+    assert (backward * ahead).sum() < 0 < (forward * ahead).sum()
 
 
 def test_a_parked_robot_is_told_so(drive, tmp_path):
