@@ -15,6 +15,7 @@ from hpomdp_localizer.robot.frame import Frame
 from hpomdp_localizer.robot.opening import AnyLocalizer
 
 PRIOR_TRUST = 0.5  # in a pose from another run or model: the robot or the map may have moved
+CABIN_STEP = 0.25  # metres or radians between the poses that are saved in a lift
 
 
 class Hint(NamedTuple):
@@ -136,7 +137,8 @@ class RobotState:
         self.floor = given
         if self.estimate and self.estimate.floor != given:
             self.estimate = None
-        if self._saved:
+        saved = self._saved_on_this_map()
+        if self._saved and not (saved and saved.given and saved.floor == given):
             self._saved.save(self._location())
 
     def record(self, frame: Frame, estimate: Estimate) -> None:
@@ -160,14 +162,19 @@ class RobotState:
         self.estimate = None
 
     def keep_pose(self, *, stopping: bool = False) -> None:
-        """Bring the saved pose up to date. Call this about once a second, and when `stopping`."""
+        """Bring the saved pose up to date.
+
+        Call this about once a second, at each estimate in a lift, and when `stopping`.
+        """
         if self._saved is None or self.estimate is None:
             return
         location = self._location()
-        if location is None and self.correction is None:
+        if self.correction is None:
             return  # not yet found, so the saved one may still be right
         if location is None or stopping:
             self._saved.save(location)
+        elif self.in_a_lift:  # where no search could find the pose again
+            self._saved.save(location, within=CABIN_STEP)
         else:
             self._saved.follow(location, keep_floor=len(self.floors) > 1)
 

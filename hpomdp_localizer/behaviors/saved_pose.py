@@ -65,9 +65,9 @@ class SavedPose:
             self.save(replace(now, pose=None) if keep_floor else None)
         self._previous = now
 
-    def save(self, now: Location | None) -> None:
-        """Keep `now`, unless the file says so already. None removes the file."""
-        known = now.is_near(self.location, STILL) if now else self.location is None
+    def save(self, now: Location | None, within: float = STILL) -> None:
+        """Keep `now`, unless the file says so already, to `within`. None removes the file."""
+        known = now.is_near(self.location, within) if now else self.location is None
         if known or not self._is_ours:
             return
         try:

@@ -63,6 +63,36 @@ def test_a_robot_is_in_a_lift_until_its_wheels_and_its_best_guess_have_both_left
     assert not state.in_a_lift
 
 
+def test_the_floor_survives_a_crash_on_the_way_but_not_a_ride_that_nobody_names(tmp_path):
+    def restarted():
+        return on(Localizer(identical_floors()), SavedPose(tmp_path / "pose.json"))
+
+    state = restarted()
+    assert state.floor is None and state.shown_floor.name == "ground"
+    for x in (3.0, 3.5):
+        record(state, Pose(x, 1.0), localized=True)
+        state.keep_pose()
+    assert restarted().localizer.place_belief()["ground"] > 0.999
+
+    record(state, LIFT, localized=True)
+    state.keep_pose()
+    assert restarted().floor is None
+
+    state.localizer.set_floor("first")
+    state.note_floor()
+    assert not state.localized and state.shown_floor.name == "first"
+    assert restarted().floor == "first"
+
+
+def test_odometry_by_the_scans_does_not_jump_with_a_new_model():
+    state = on(room(6))
+    for x in (0.0, 0.2):
+        state.localizer.update((x, 0, 0), None)
+    before = state.scan_odometry
+    state.adopt(room(7))
+    assert before.x > 0.1 and state.scan_odometry == pytest.approx(before)
+
+
 def test_a_hint_waits_for_the_map():
     state = RobotState()
     state.relocate(Hint(THERE))

@@ -84,14 +84,16 @@ def test_naming_the_floor_settles_it_where_floors_are_alike(floor, options, tmp_
 
 
 def test_smoothing_knows_where_the_robot_was_before_it_was_found(tmp_path):
-    robot = Simulator(example_building(), (10.5, 5.0, 0.0), lidar=Lidar(range_max=2.5), period=0.25)
+    robot = Simulator(example_building(), (10.5, 5.0, 0.0), lidar=Lidar(range_max=3.0), period=0.25)
     drive = list(robot.go_to(15.4, 2.5))
     bag = bags.write_bag(tmp_path / "bag", drive)
     right = []
     for options in ((), ("--smooth",)):
         replay(bag, OFFICE, tmp_path / "poses.csv", "--no-picture", *options)
         pairs = zip(read(tmp_path / "poses.csv"), drive, strict=True)
-        right.append([miss(row, *snapshot.pose) < 0.5 for row, snapshot in pairs])
+        right.append(
+            [row["localized"] == "1" and miss(row, *shot.pose) < 0.5 for row, shot in pairs]
+        )
     assert not all(right[0])
     assert all(right[1])
 

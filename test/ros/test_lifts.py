@@ -60,8 +60,10 @@ def test_the_lifts_word_outlasts_a_wait_a_turn_and_a_crash(graph, building):
         driver.stand(20)
         name_the_floor(name)
 
-    def leave_on(name):
+    def wait_and_turn():
         driver.stand(120).drive(robot.step(0, 0.5) for _ in range(12))
+
+    def leave_on(name):
         robot.floor = OPEN
         driver.drive(robot.go_to(*LOBBY[:2])).assert_tracking()
         assert (floor[-1].data, status[-1].data) == (name, "tracking")
@@ -79,8 +81,11 @@ def test_the_lifts_word_outlasts_a_wait_a_turn_and_a_crash(graph, building):
     name_the_floor("first")
 
     ride_to("third")
+    wait_and_turn()
     leave_on("third")
 
     ride_to("second")
+    wait_and_turn()
     crash()
+    driver.stand(20)
     leave_on("second")

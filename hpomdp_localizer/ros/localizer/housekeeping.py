@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import gc
+import math
 import os
 import sys
 from pathlib import Path
@@ -11,6 +12,8 @@ from pathlib import Path
 from rclpy.node import Node
 
 from hpomdp_localizer.behaviors.saved_pose import SavedPose
+from hpomdp_localizer.robot.estimate import Estimate
+from hpomdp_localizer.robot.frame import Frame
 from hpomdp_localizer.ros.localizer.part import Context, Part
 from hpomdp_localizer.ros.parameters import Settings
 
@@ -32,8 +35,21 @@ class Parking(Part):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self.every(SAVING_PERIOD, self.state.keep_pose)
+        self._kept_at = -math.inf  # a scan's stamp
+        self._scans_flow = False
+        self.every(SAVING_PERIOD, self._keep_while_silent)
         self.scope.callback(self.state.keep_pose, stopping=True)
+
+    def on_estimate(self, frame: Frame, estimate: Estimate) -> None:
+        self._scans_flow = True
+        if abs(frame.stamp - self._kept_at) >= SAVING_PERIOD or self.state.in_a_lift:
+            self._kept_at = frame.stamp
+            self.state.keep_pose()
+
+    def _keep_while_silent(self) -> None:
+        if not self._scans_flow:
+            self.state.keep_pose()
+        self._scans_flow = False
 
 
 class Tidying(Part):
