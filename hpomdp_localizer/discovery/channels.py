@@ -48,11 +48,16 @@ def resolution(readings: Floats) -> Floats:
         if len(given):
             firsts = np.flatnonzero(np.diff(given, prepend=-np.inf) > _SAME * np.ptp(given))
             counts = np.diff(firsts, append=len(given))
-            common = counts >= np.quantile(np.repeat(counts, counts), _RARE, method="lower")
+            common = counts >= _lower_quantile(np.repeat(counts, counts), _RARE)
             values, counts = given[firsts[common]], counts[common]
             gaps = np.repeat(np.diff(values), np.minimum(counts[:-1], counts[1:]))
-            steps[number] = np.quantile(gaps, 0.25, method="lower") if len(gaps) else 0.0
+            steps[number] = _lower_quantile(gaps, 0.25) if len(gaps) else 0.0
     return steps
+
+
+def _lower_quantile(values: np.ndarray, share: float) -> float:
+    """The quantile, rounded down to one of `values`. NumPy 1.21 lacks `method="lower"`."""
+    return float(np.sort(values)[int(share * (len(values) - 1))])
 
 
 def standardized(readings: Floats) -> Floats:
