@@ -14,7 +14,18 @@ from hpomdp_localizer import __version__
 from hpomdp_localizer.errors import HpomdpError
 
 # Each is a module of this package that defines `command`, and imports what is slow inside it.
-COMMANDS = ("demo", "compile", "replay", "learn", "export", "discover", "decode", "show", "sample")
+COMMANDS = (
+    "demo",
+    "compile",
+    "audit",
+    "replay",
+    "learn",
+    "export",
+    "discover",
+    "decode",
+    "show",
+    "sample",
+)
 
 
 class _Commands(click.Group):

@@ -34,9 +34,9 @@ def save_report(path: str | Path, outcome: Outcome) -> None:
     templates = Environment(loader=PackageLoader(__package__, "."), autoescape=True)
     page = templates.get_template("page.html").render(
         outcome=outcome,
-        likelihood=_data_uri(figures.likelihood(outcome.scores, outcome.chosen)),
+        likelihood=data_uri(figures.likelihood(outcome.scores, outcome.chosen)),
         iterations=_iterations(outcome),
-        paths=[_data_uri(figure) for figure in paths],
+        paths=[data_uri(figure) for figure in paths],
         bags=_bags(outcome),
         **parts,
     )
@@ -62,7 +62,8 @@ def _bags(outcome: Outcome) -> Listing:
     return Listing("Bags", ("Bag", "Steps", "Robot found"), rows)
 
 
-def _data_uri(figure: Figure) -> str:
+def data_uri(figure: Figure) -> str:
+    """A figure as the source of an image in a page."""
     image = io.BytesIO()
     figure.savefig(image, format="png", dpi=110, metadata={"Software": None})
     return f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"
