@@ -112,7 +112,7 @@ class _Names(Artist):
         )
         for name in self._names:
             name.set_visible(True)
-            size = Text.get_window_extent(name, renderer).size + 2 * gap
+            size = np.array(Text.get_window_extent(name, renderer).size) + 2 * gap
             centres = axes.transData.transform(name.xy) + _SHIFTS * size
             boxes = np.hstack([centres - size / 2, centres + size / 2])
             overlaps: Mask = (boxes[:, None, :2] < taken[:, 2:]) & (

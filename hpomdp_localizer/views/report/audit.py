@@ -92,7 +92,7 @@ def _picture(floor: FloorAudit, audit: Audit) -> Figure:
     keys = {
         "Found at once": Patch(color=_FOUND),
         "Must move first": Patch(color=_LOST),
-        "Coasts": Line2D([], [], **dots | {"markersize": 6}),
+        "Coasts": Line2D([], [], marker=".", linestyle="none", color=_COASTS),
         "Spot for a tag": Line2D([], [], marker="o", markersize=9, linestyle="none", color=_TAG),
     }
     above: dict[str, Any] = {
