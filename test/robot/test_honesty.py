@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support.worlds import (
+    assert_never_sure_and_wrong,
     building_of,
     follow,
     identical_floors,
@@ -161,11 +162,10 @@ def test_a_floor_that_is_half_trusted_leaves_half_anywhere():
     assert localizer.place_belief()["first"] == pytest.approx(0.75)
 
 
-def test_a_parked_robot_notices_a_carry_that_leaves_half_of_its_view_alike():
+@pytest.mark.parametrize("to", [(22.0, 8.0, 0.0), (21.0, 9.0, 0.0)])
+def test_a_parked_robot_notices_a_carry_that_leaves_half_of_its_view_alike(to):
     simulator, localizer = Simulator(office().building, (21.0, 8.0, 0.0)), Localizer(office())
     assert follow(localizer, parked(simulator, 1))[-1][1].localized
-    scan = simulator.scan()
-    elsewhere = replace(scan, ranges=scan.ranges + np.where(np.arange(360) < 160, 1.0, 0.0))
-    estimates = [localizer.update(simulator.odometry, elsewhere) for _ in range(2)]
-    assert not estimates[-1].localized
-    assert follow(localizer, parked(simulator, 2))[-1][1].localized
+    simulator.carry(to)  # along two of the walls
+    assert_never_sure_and_wrong(run := follow(localizer, parked(simulator, 2)))
+    assert run[-1][1].localized

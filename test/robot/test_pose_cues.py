@@ -135,7 +135,7 @@ def test_cues_that_persist_overthrow_a_pose_in_the_wrong_twin():
     simulator, localizer = in_twin(1.1), Localizer(twin_corridors(4.0))
     localizer.reset((1.5, 5.1, 0.0))
     run = cued(localizer, simulator.go_to(12, 1.1), TAG)
-    assert metres_off(*run[3]) > 3
+    assert metres_off(*run[0]) > 3
     assert_tracked(run[-15:])
 
 
