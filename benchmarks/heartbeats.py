@@ -84,7 +84,7 @@ def arrivals(graph: RosGraph, kind: type, topic: str) -> list[float]:
 
 
 def main() -> None:
-    parser = options(__doc__)
+    parser = options(__doc__, needs_data=False)
     parser.add_argument("--area", type=float, default=50_000, help="square metres")
     area = parser.parse_args().area
     heading("By", "Yaw", "m2", "Loading", "Longest gap: ~/lost", "bond")
