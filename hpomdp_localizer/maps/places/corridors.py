@@ -7,11 +7,18 @@ from scipy import ndimage
 from skimage.draw import polygon
 from skimage.measure import label
 from skimage.morphology import skeletonize
-from skimage.segmentation import watershed
 
 from hpomdp_localizer.arrays import Floats, Ints, Mask
-from hpomdp_localizer.maps.places.regions import Opening, Shape, find_openings, measure, merge
+from hpomdp_localizer.maps.places.regions import (
+    Opening,
+    Shape,
+    find_openings,
+    flooded,
+    measure,
+    merge,
+)
 from hpomdp_localizer.maps.places.runs import straight_runs
+from hpomdp_localizer.maps.places.space import FloorSpace
 
 _WIDEST_CORRIDOR = 4.6  # metres; anything wider is a hall
 _BENT, _CONVEX = 0.75, 0.8  # bounds on `Shape.fill`
@@ -20,14 +27,15 @@ _SCRAP_AREA, _SCRAP_WIDTH = 5.0, 1.25  # square metres, and metres
 _SPACING = 0.3  # metres between the points of a centre line
 
 
-def split_corridors(regions: Ints, clearance: Floats, step: float) -> Ints:
+def split_corridors(regions: Ints, clearance: Floats, space: FloorSpace) -> Ints:
     """Cut up the regions that no door divides and that a person would still not call one place."""
-    regions = regions.copy()
+    regions, step = regions.copy(), space.step
     shapes = measure(regions, clearance, step)
     count = len(shapes)
     for region, box in enumerate(ndimage.find_objects(regions + 1)):
         if _sprawls(shapes[region]):
-            parts = _parts(regions[box] == region, clearance[box], step)
+            corner = space.offset + [side.start for side in box]
+            parts = _parts(regions[box] == region, clearance[box], step, corner)
             regions[box][parts > 0] = parts[parts > 0] + count - 1  # part 0 keeps the old number
             count += int(parts.max())
     return merge(regions, clearance, step, _in_line)
@@ -49,21 +57,25 @@ def _sprawls(shape: Shape) -> bool:
     return walled_within or (shape.fill < _BENT and length > _WIDEST_CORRIDOR)
 
 
-def _parts(inside: Mask, clearance: Floats, step: float) -> Ints:
-    """One region as its halls, its straight runs, and the rooms that open wide off those."""
+def _parts(inside: Mask, clearance: Floats, step: float, corner: Ints) -> Ints:
+    """One region as its halls, its straight runs, and the rooms that open wide off those.
+
+    Runs are sought in the map frame, where the image starts at `corner`, so that they do not change
+    with the far ends of the region.
+    """
     halls = _halls(inside, clearance, step)
     markers, count = ndimage.label(halls)
     centre_line = np.argwhere(skeletonize(inside & (clearance > 0.25)) & ~halls)
-    _, spaced = np.unique(centre_line * step // _SPACING, axis=0, return_index=True)
+    _, spaced = np.unique((centre_line + corner) * step // _SPACING, axis=0, return_index=True)
     points = centre_line[spaced]
-    for corners in straight_runs(points * step, clearance[tuple(points.T)]):
+    for corners in straight_runs((points + corner) * step, clearance[tuple(points.T)]):
         count += 1
-        run = polygon(corners[:, 0] / step, corners[:, 1] / step, inside.shape)
+        run = polygon(*(corners / step - corner).T, inside.shape)
         markers[run] = np.where(inside[run] & (markers[run] == 0), count, markers[run])
     rest, _ = ndimage.label(inside & (markers == 0))
     apart = (rest > 0) & ~np.isin(rest, np.unique(rest[ndimage.maximum_filter(halls, 3)]))
     markers[apart] = rest[apart] + count
-    parts = label(watershed(-clearance, markers, mask=inside), connectivity=1) - 1
+    parts = label(flooded(clearance, markers, inside, corner), connectivity=1) - 1
     return merge(parts, clearance, step, _scrap)
 
 

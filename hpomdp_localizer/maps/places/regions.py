@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
+from skimage.segmentation import watershed
 
-from hpomdp_localizer.arrays import Floats, Ints
+from hpomdp_localizer.arrays import Floats, Ints, Mask
 from hpomdp_localizer.maps.places.borders import find_borders
 
 _LOOK = (0.5, 1.0, 1.5)  # metres before and behind an opening at which the floor is measured
@@ -59,6 +60,16 @@ class Opening(NamedTuple):
 
 
 Rule = Callable[[Shape, Shape, Opening], bool]
+
+
+def flooded(clearance: Floats, markers: Ints, inside: Mask, corner: Ints) -> Ints:
+    """The watershed from `markers`, on an image that starts at the map frame's square `corner`.
+
+    Ties go by where a square lies. Left to the order of a heap, they would turn on distant edits.
+    """
+    rows, columns = (np.arange(n) + at for n, at in zip(inside.shape, corner, strict=True))
+    ties = (0.7548777 * rows[:, None] + 0.5698403 * columns) % 1  # Roberts's R2 sequence
+    return watershed(1e-6 * ties - clearance, markers, mask=inside)
 
 
 def measure(regions: Ints, clearance: Floats, step: float) -> list[Shape]:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from scipy import ndimage
-from skimage.segmentation import watershed
 
 from hpomdp_localizer.arrays import Floats, Ints
-from hpomdp_localizer.maps.places.regions import Opening, Shape, merge
+from hpomdp_localizer.maps.places.regions import Opening, Shape, flooded, merge
 from hpomdp_localizer.maps.places.space import FloorSpace
 
 _WIDEST_DOOR = 2.5  # metres
@@ -18,7 +17,7 @@ _SMALLEST_ROOM = 2.0  # square metres
 def find_rooms(space: FloorSpace, clearance: Floats) -> Ints:
     """Grow a region from every local maximum of clearance, and merge those with no door between."""
     summits, _ = ndimage.label(space.inside & (clearance == ndimage.maximum_filter(clearance, 3)))
-    basins = watershed(-clearance, summits, mask=space.inside) - 1
+    basins = flooded(clearance, summits, space.inside, space.offset) - 1
     return merge(basins, clearance, space.step, _no_door, _nook)
 
 

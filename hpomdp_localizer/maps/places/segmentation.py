@@ -31,7 +31,7 @@ def segment(occupancy: OccupancyMap, named: Sequence[NamedPlace] = ()) -> Places
     """Divide a map at its doors, and its corridors at their corners, and name the parts."""
     space = find_floor_space(occupancy)
     clearance = space.clearance()
-    regions = split_corridors(find_rooms(space, clearance), clearance, space.step)
+    regions = split_corridors(find_rooms(space, clearance), clearance, space)
     is_corridor = find_corridors(regions, clearance, space.step)
     if len(is_corridor) + len(named) > MAX_PLACES:
         raise HpomdpError(f"the map has more than {MAX_PLACES:,} places, the limit for one floor")

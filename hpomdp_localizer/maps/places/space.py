@@ -39,6 +39,12 @@ class FloorSpace:
         """Metres along a square's side."""
         return self.scale * self.occupancy.resolution
 
+    @property
+    def offset(self) -> Ints:
+        """The row and column of the first square, counted from the origin of the map frame."""
+        origin = self.occupancy.to_pixels(np.zeros(2))[::-1]
+        return np.rint((self.corner - origin) / self.scale + 0.01).astype(int)
+
     def to_map(self, squares: Floats) -> Floats:
         """The centres of squares (..., 2), given as (row, column), in the map frame."""
         return self.occupancy.to_map(((squares - 0.5) * self.scale + self.corner)[..., ::-1])

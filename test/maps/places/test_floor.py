@@ -12,6 +12,7 @@ from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.files.shipped import shipped
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.maps.loading import load_building
+from hpomdp_localizer.maps.nav2 import read_map
 from hpomdp_localizer.maps.occupancy import FREE, UNKNOWN, OccupancyMap
 from hpomdp_localizer.maps.places.floor import divide_floor
 from hpomdp_localizer.sim.example import FIRST_FLOOR, OFFICE, SECOND_FLOOR
@@ -175,3 +176,14 @@ def test_wherever_a_real_robot_drove_is_in_a_place(real_data, name):
     path = np.load(real_data / "buildings" / name / "log.npz")["reference"][:, :2]
     labelled = floor.map.to_map(np.argwhere(floor.labels >= 0)[:, ::-1] + 0.5)
     assert KDTree(labelled).query(path)[0].max() < 0.15
+
+
+def test_painting_in_a_lift_cabin_changes_no_distant_place(real_data):
+    grid = read_map(next((real_data / "maps/willow").glob("*.yaml")))
+    before = divide_floor("ground", grid)
+    for x, y in before.centres[::20]:
+        (row, column), pixels = grid.pixel_at(x, y), grid.pixels.copy()
+        pixels[row - 12 : row + 12, column - 12 : column + 12] = 0
+        after = divide_floor("ground", OccupancyMap(pixels, grid.resolution, grid.origin))
+        for name, centre in zip(before.places, before.centres, strict=True):
+            assert np.hypot(*(centre - (x, y))) < 15 or after.place_at(*centre) == name
