@@ -261,12 +261,16 @@ def rates_of(vector: np.ndarray) -> Rates:
     switching = np.insert(np.exp(switching), ASTRAY, 0.0)
     beyond_stale, stale, astray = emissions.reshape(3, -1)
     emissions = np.array([stale + beyond_stale, stale, 0 * stale, astray])
-    return Rates(np.append(hints, 0), np.append(softmax(found), 0), switching, np.exp(retry), emissions)
+    return Rates(
+        np.append(hints, 0), np.append(softmax(found), 0), switching, np.exp(retry), emissions
+    )
 
 
 def start_and_bounds() -> tuple[np.ndarray, np.ndarray]:
     """Hits can only speak for the states in their order, and all else only against it."""
-    logarithms = np.log([*RATES.hinted[:4], *RATES.found[:4], *RATES.switching[:ASTRAY], *RATES.retry])
+    logarithms = np.log(
+        [*RATES.hinted[:4], *RATES.found[:4], *RATES.switching[:ASTRAY], *RATES.retry]
+    )
     fitting, stale, _, astray = RATES.emissions
     start = np.concatenate([logarithms, fitting - stale, stale, astray])
     right = [(0, 10) if kind in HITS else (-10, 0) for kind in KINDS]

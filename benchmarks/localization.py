@@ -1,4 +1,4 @@
-"""The localiser on real drives: five tasks, wrong maps, stale maps, floors, and calibration."""
+"""The localiser on real drives: seven tasks, on fresh and old maps, wrong maps, floors, and calibration."""
 
 from __future__ import annotations
 
@@ -21,6 +21,12 @@ Models, Logs, Run = dict[str, GridModel], dict[str, Drive], dict[str, np.ndarray
 BINS = np.array([0, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 1])
 
 
+def load_all(parent: Path) -> tuple[Models, Logs]:
+    folders = sorted(parent.iterdir())
+    models = {folder.name: load_grid_model(folder / "map.yaml") for folder in folders}
+    return models, {folder.name: load(folder) for folder in folders}
+
+
 def warm(model: GridModel, log: Drive) -> Localizer:
     localizer = Localizer(model)
     follow(localizer, log.stretch(1, 5.0))
@@ -36,9 +42,9 @@ def print_scores(title: str, runs: dict[str, Run]) -> None:
         row(name, *(f"{value:.2f}" for value in one.values()))
 
 
-def tasks(models: Models, logs: Logs, seed: int) -> list[Run]:
+def tasks(models: Models, logs: Logs, seed: int, chosen: Sequence[str] = TASKS) -> list[Run]:
     localizers, every = {name: warm(models[name], logs[name]) for name in logs}, []
-    for task in TASKS:
+    for task in chosen:
         runs = {name: run_task(localizers[name], logs[name], task, seed) for name in logs}
         print_scores(task, runs)
         every += runs.values()
@@ -56,15 +62,23 @@ def another_day(models: Models, logs: Logs, seed: int) -> None:
         print_scores(f"another day: {task}", by_building)
 
 
-def wrong_maps(models: Models, logs: Logs) -> None:
-    """Each drive on the map of each other building. `intel` and `intel_dense` are one."""
-    heading("drive on other maps", "localized %, mean", "worst", "mean confidence")
+def wrong_maps(models: Models, logs: Logs, seed: int) -> None:
+    """Each drive on the map of each other building. `intel` and `intel_dense` are one.
+
+    With no hint, its first 100 m; and 10 m from each of five hints on that building's own drive.
+    """
+    heading("drive on other maps", "scans", "localized", "hints", "accepted", "for at most, m")
+    rng = np.random.default_rng(seed)
     for name, log in logs.items():
-        others = [model for key, model in models.items() if key[:5] != name[:5]]
-        runs = [follow(Localizer(model), log) for model in others]
-        sure = [100 * run["sure"].mean() for run in runs]
-        confidence = np.mean([run["confidence"].mean() for run in runs])
-        row(name, *(f"{value:.2f}" for value in (np.mean(sure), max(sure), confidence)))
+        sure, metres, short = [], [], log.stretch(0, 10)
+        for other in (other for other in models if other[:5] != name[:5]):
+            localizer = Localizer(models[other])
+            sure += follow(localizer, log.stretch(0, 100))["sure"].tolist()
+            for hint in rng.choice(logs[other].reference, 5):
+                localizer.reset(hint)
+                metres.append(short.driven()[follow(localizer, short)["sure"]].max(initial=-1))
+        accepted = np.count_nonzero(np.array(metres) >= 0)
+        row(name, len(sure), sum(sure), len(metres), accepted, f"{max(*metres, 0):.1f}")
 
 
 def three_floors(models: Models, logs: Logs, seed: int) -> None:
@@ -100,21 +114,22 @@ def reliability(runs: Sequence[Run], picture: Path | None) -> None:
 
 
 def main() -> None:
-    parts = ["tasks", "another-day", "wrong-maps", "floors"]
+    parts = ["tasks", "old-maps", "another-day", "wrong-maps", "floors"]
     parser = options(__doc__)
     parser.add_argument("--seed", type=int, default=0, help="other than 0: fresh random starts")
     parser.add_argument("--only", choices=parts, nargs="+", default=parts)
     parser.add_argument("--picture", type=Path, help="where to save the reliability plot")
     args = parser.parse_args()
-    folders = sorted((args.data / "buildings").iterdir())
-    models = {folder.name: load_grid_model(folder / "map.yaml") for folder in folders}
-    logs = {folder.name: load(folder) for folder in folders}
+    models, logs = load_all(args.data / "buildings")
     if "tasks" in args.only:
         reliability(tasks(models, logs, args.seed), args.picture)
+    if "old-maps" in args.only:
+        chosen = [task for task in TASKS if task not in ("crowd", "sparse")]
+        tasks(*load_all(args.data / "old_maps"), args.seed, chosen)
     if "another-day" in args.only:
         another_day(models, logs, args.seed)
     if "wrong-maps" in args.only:
-        wrong_maps(models, logs)
+        wrong_maps(models, logs, args.seed)
     if "floors" in args.only:
         three_floors(models, logs, args.seed)
 

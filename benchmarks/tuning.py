@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from drives import TASKS, figures, load, run_task
+from drives import figures, load, run_task
 from measuring import heading, options, row
 
 from hpomdp_localizer import Localizer
@@ -45,7 +45,7 @@ def scores(folder: Path) -> np.ndarray:
     model, log, rows = load_grid_model(folder / "map.yaml"), load(folder), []
     for factors in SETTINGS.values():
         localizer = Localizer(scaled(model, *factors))
-        found = [figures(run_task(localizer, log, task, count=TRIALS)) for task in TASKS]
+        found = [figures(run_task(localizer, log, task, count=TRIALS)) for task in GOALS]
         errors = [task.get("m", task.get("median cm")) for task in found]
         rows.append([*errors, np.mean([task["sure and wrong %"] for task in found])])
     return np.array(rows)
@@ -58,7 +58,7 @@ def main() -> None:
     groups = np.array([folder.name.partition("_")[0] for folder in folders])  # intel_dense is intel
     chosen = [int(losses[groups != group].mean(axis=0).argmin()) for group in groups]
 
-    heading("Setting", *TASKS, "sure and wrong %", "chosen without")
+    heading("Setting", *GOALS, "sure and wrong %", "chosen without")
     rows = dict(zip(SETTINGS, table.mean(axis=0), strict=True))
     rows["chosen on the other buildings"] = table[range(len(table)), chosen].mean(axis=0)
     for number, (name, means) in enumerate(rows.items()):

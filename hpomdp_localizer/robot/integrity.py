@@ -24,7 +24,7 @@ STATES = 5
 SURE, STILL_SURE = 100.0, 10.0  # the odds that make a robot localized, and that keep it so
 # The rates, for each independent ray, at which a right pose becomes UNRECOGNISED and ceases to be.
 # The first is under the odds of a carry that a weak sensor misses, and over those for a lidar.
-ESTRANGING, RECOGNISING = 1e-6, 0.03
+ESTRANGING, RECOGNISING = 1e-6, 0.008
 RATES_FILE = Path(__file__).with_suffix(".json")
 # Of each state's probability. A pose can go astray unnoticed, but does not turn into a look-alike.
 _LEAST = np.array([1e-12, 1e-12, 1e-100, 1e-12, 0.0])
