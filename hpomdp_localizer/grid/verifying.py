@@ -19,13 +19,12 @@ from hpomdp_localizer.grid.likelihood_field import (
     normal_equations,
 )
 from hpomdp_localizer.grid.matching import PAST, compare
-from hpomdp_localizer.grid.survey import DISTANCE_UNIT, FARTHEST
+from hpomdp_localizer.grid.survey import FARTHEST
 from hpomdp_localizer.grid.view import RANGE, RETURNED, Rays, beyond
 
 HIT, CLOSE = 1.2, 3.5  # times the range noise: the deviations of the two bells that sort misses
 NEARBY = 2.5  # metres within which people and furniture often cut a ray short
 STRETCH = 0.025  # of a ray's length, by which the second widens: a map's scale may be that far out
-FIELD_END = 250 * DISTANCE_UNIT  # metres, from which the distance field tells no misses apart
 LEAST_NOISE = 0.05  # metres: a learned noise may be less, but look-alikes fit no better for that
 
 KINDS = (
@@ -74,7 +73,7 @@ def agreement(
         )
         hit = whole * math.exp(-0.5 * probe[SHARPNESS, ray] * squared / (HIT * noise) ** 2)
         beside = whole * math.exp(-0.5 * squared / ((CLOSE * noise) ** 2 + (STRETCH * length) ** 2))
-        beside = max(beside, hit) if squared < FIELD_END**2 else hit
+        beside = max(beside, hit)
         counts[_CLOSE] += beside - hit
         if passed:
             counts[_BEHIND] += hit
