@@ -14,7 +14,7 @@ from hpomdp_localizer import Localizer
 from hpomdp_localizer.sim.audit import audit_building
 from hpomdp_localizer.sim.simulator import Lidar, Simulator
 
-MAPS = "buildings/intel", "maps/willow", "maps/mit_stata_basement"
+MAPS = "buildings/intel", "buildings/aces", "maps/mit_stata_basement"
 LIDARS = {"12 m, 360": Lidar(), "6 m, 180": Lidar(180, math.pi, 6.0)}
 
 

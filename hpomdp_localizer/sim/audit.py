@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -29,7 +29,9 @@ from hpomdp_localizer.grid.least_squares import weakest_direction
 from hpomdp_localizer.grid.likelihood_field import normal_equations
 from hpomdp_localizer.grid.matching import compare, log_likelihoods
 from hpomdp_localizer.grid.model import GridModel
+from hpomdp_localizer.grid.survey import BORDER
 from hpomdp_localizer.grid.view import BEARING, NORMAL_X, NORMAL_Y, RANGE, Rays, View
+from hpomdp_localizer.maps.occupancy import OCCUPIED, OccupancyMap
 from hpomdp_localizer.robot.candidate import Candidate
 from hpomdp_localizer.robot.global_localization import FLANKS
 from hpomdp_localizer.robot.integrity import RATES, SURE
@@ -176,6 +178,14 @@ def _roomy_cells(model: GridModel, number: int) -> Ints:
     return np.flatnonzero(cells)[[terrain.clearance(*at) >= CLEARANCE for at in points.tolist()]]
 
 
+def _walled_map(model: GridModel, number: int) -> OccupancyMap:
+    """A floor's map, occupied wherever the localiser expects a surface: grey walls included."""
+    grid, (start, rows, columns) = model.building.floors[number].map, model.lookup.extents[number]
+    field = model.lookup.distances[start : start + rows * columns].reshape(rows, columns)
+    surface = field[BORDER:-BORDER, BORDER:-BORDER] == 0
+    return replace(grid, pixels=np.where(surface, np.int8(OCCUPIED), grid.pixels))
+
+
 def _audit_floor(
     model: GridModel, lidar: Lidar, levels: Floats, number: int, cells: Ints, side: float
 ) -> FloorAudit:
@@ -184,7 +194,7 @@ def _audit_floor(
     order = np.argsort(np.hypot(*(within - side / 2).T), kind="stable")
     spots = order[np.unique(squares[order], axis=0, return_index=True)[1]]
     yaws = np.arange(len(spots)) * _GOLDEN_ANGLE % math.tau
-    grid = model.building.floors[number].map
+    grid = _walled_map(model, number)
     robot, slots = (
         Simulator(grid, grid.origin, lidar=lidar),
         np.full(len(model.lattice.sites), -1, np.int32),
