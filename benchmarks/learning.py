@@ -129,7 +129,15 @@ def old_maps(buildings: list[Path], folder: Path) -> Rows:
 
 def month(_: list[Path], folder: Path) -> Rows:
     """Go on learning from one bag a day, in an office that was rebuilt before the first."""
-    yield "Day", "Model, kB", "Places", "New walls, worst", "Old walls, worst", "Stray", "Moved"
+    yield (
+        "Day",
+        "Model, kB",
+        "Places",
+        "New walls' middles, worst",
+        "Old walls, worst",
+        "Stray",
+        "Moved",
+    )
     given, model, first = read_map(learning.OFFICE_MAP), learning.OFFICE_MAP, None
     built = learning.middle_lines((*learning.PARTITION, *learning.ANNEX))
     worlds = [learning.rebuilt_office(day) for day in range(30)]

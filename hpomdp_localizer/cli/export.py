@@ -33,7 +33,9 @@ def command(model: Path, out: Path, visits: int) -> None:
     learned = load_grid_model(model)
     floors, lines = [], []
     for floor, listed in zip(learned.building.floors, learned.histories, strict=True):
-        grid = history.with_lasting_changes(floor.map, listed, visits)
+        grid = floor.map  # as the node serves it
+        if visits < history.LASTING:
+            grid = history.with_lasting_changes(grid, listed, visits)
         floors.append(replace(floor, map=grid))
         if area := history.is_pending(grid, listed).sum() * grid.resolution**2:
             lines.append(f"{floor.name}: left out {area:,.2f} m2 of changes that may not last")
