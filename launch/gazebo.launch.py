@@ -23,7 +23,7 @@ def generate_launch_description():
             description="The office's map, or a model learned on it",
         ),
         DeclareLaunchArgument(
-            "search", default_value="true", description="Turn and creep until found"
+            "search", default_value="true", description="Drive about until found"
         ),
         DeclareLaunchArgument("gui", default_value="true", description="Show Gazebo's window"),
         include(SHARE / "launch/localization.launch.py", use_sim_time="true", namespace=""),

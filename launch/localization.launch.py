@@ -20,7 +20,7 @@ OVERRIDES = {
     "use_sim_time": (bool, "Take the time from /clock"),
     "autostart": (bool, "false: wait for Nav2's lifecycle manager"),
     "companion": (bool, "Leave the transform to AMCL, and send it `initialpose`"),
-    "search": (bool, "Turn and creep until found"),
+    "search": (bool, "Drive about until found"),
     "search_topic": (str, "Where the search sends its commands"),
 }
 AS_MAP_SERVER = [("~/floor_map", "map"), ("~/load_map", "map_server/load_map")]

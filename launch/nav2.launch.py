@@ -65,7 +65,7 @@ def generate_launch_description():
         DeclareLaunchArgument(
             "use_sim_time", default_value="false", description="Take the time from /clock"
         ),
-        DeclareLaunchArgument("search", default_value="", description="Turn and creep until found"),
+        DeclareLaunchArgument("search", default_value="", description="Drive about until found"),
         DeclareLaunchArgument("rviz", default_value="false", description="Start RViz too"),
         OpaqueFunction(function=lambda context: list(parts(context))),
     )

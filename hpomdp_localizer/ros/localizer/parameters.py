@@ -44,7 +44,7 @@ PARAMETERS = {
     "saved_pose_file": Parameter("", "Where to keep it. Empty: under ROS_HOME, by node name."),
     "autostart": Parameter(True, "Activate at once. False: wait for a lifecycle manager."),
     "companion": Parameter(False, "Leave the transform to AMCL, and correct it by initialpose."),
-    "search": Parameter(False, "Turn and creep, clear of obstacles, while lost.", live=True),
+    "search": Parameter(False, "Drive, clear of obstacles, to be found while lost.", live=True),
     "search_topic": Parameter("cmd_vel", "Where the search sends its Twist or TwistStamped."),
     "robot_radius": Parameter(
         0.25, "Metres from the base frame to the robot's furthest corner.", (0.01, 5)
