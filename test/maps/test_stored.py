@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from hpomdp_localizer.errors import HpomdpError
+from hpomdp_localizer.files.shipped import shipped
+from hpomdp_localizer.maps.loading import load_building
 from hpomdp_localizer.maps.stored import pack_building, unpack_building
 from hpomdp_localizer.sim.example import example_tower
 
@@ -51,3 +53,14 @@ def test_a_damaged_building_is_refused(tower, damage):
     damage(header, arrays)
     with pytest.raises(HpomdpError, match="damaged"):
         unpack_building(header, arrays)
+
+
+def test_floors_of_one_map_share_its_arrays_also_in_a_model_file(tmp_path):
+    office = shipped("office/map.yaml")
+    (tmp_path / "building.yaml").write_text(f"floors: {{low: {office}, high: {office}}}")
+    building = load_building(tmp_path / "building.yaml")
+    header, arrays = pack_building(building)
+    stored = unpack_building(header, {name: array.copy() for name, array in arrays.items()})
+    for low, high in (building.floors, stored.floors):
+        assert low.labels is high.labels and low.map.pixels is high.map.pixels
+        assert (high.name, high.elevation) == ("high", 3.0)

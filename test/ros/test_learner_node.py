@@ -1,13 +1,20 @@
 """The learner node, as a process of its own."""
 
+import numpy as np
 import pytest
+from nav_msgs.msg import OccupancyGrid
+from std_srvs.srv import Trigger
 from support.bags import recording, write_bag, write_recording
-from support.learning import OFFICE_MAP, laps, office_with_moved_wall, robot_in, short_bag
+from support.learning import OFFICE_MAP, laps, office_with_moved_wall, robot_in, short_bag, visit
+from support.ros import START_TIMEOUT, wait_until
 
 from hpomdp_localizer import load_model
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.grid.loading import load_grid_model
+from hpomdp_localizer.ros.conversions import occupancy_map
+from hpomdp_localizer.ros.qos import LATCHED
 from hpomdp_localizer.sim.simulator import Lidar, Wheels
+from hpomdp_localizer.training.learn import learn
 
 LEARNER = "hpomdp_localizer.ros.learner_node"
 
@@ -22,6 +29,18 @@ def test_it_writes_a_model_that_the_localiser_node_runs(graph, live, robot, tmp_
 
     live.start(map=out)
     robot(wheels=Wheels(scale=1.1)).mount().connect().wander_until_found().assert_tracking()
+
+
+def test_after_a_reload_the_localiser_node_serves_the_map_that_has_grown(live, tmp_path):
+    bags = [visit(tmp_path / f"day_{day}", day) for day in range(3)]
+    outcome = learn(bags, OFFICE_MAP, tmp_path / "model.npz", iterations=1)
+    live.start()
+    served = live.listen(OccupancyGrid, "~/floor_map", LATCHED)
+    assert live.set(map=outcome.out)[0].successful
+    assert live.graph.call(Trigger, f"{live.name}/reload", timeout=START_TIMEOUT).success
+    wait_until(lambda: served and occupancy_map(served[-1]).pixel_at(30, 5), "the new room")
+    learned = outcome.model.building.floors[0].map
+    np.testing.assert_equal(occupancy_map(served[-1]).pixels, learned.pixels)
 
 
 def test_mount_stands_in_for_a_missing_transform(graph, tmp_path):
