@@ -67,6 +67,7 @@ PARKED = 8.0  # steps that the first view of a hint counts for, since the robot 
 RIGHT_HINTS = 0.95  # not fitted: a hint is to be accepted unless its view contradicts it
 WRONG_HINTS = 0.015  # the weight of each step of one, where that of a right one is 0.3
 HITS = "near hit", "far hit", "pinning"
+THROUGH = -0.4  # nats at most for a ray through a wall, which restocked racks would make free
 LOGARITHMS = 12  # at the start of the vector that is fitted
 LIDARS = (
     *(Lidar(reach=reach) for reach in (2.5, 4, 6, 12)),
@@ -275,7 +276,11 @@ def start_and_bounds() -> tuple[np.ndarray, np.ndarray]:
     start = np.concatenate([logarithms, fitting - stale, stale, astray])
     right = [(0, 10) if kind in HITS else (-10, 0) for kind in KINDS]
     astray = [(-10, 0) if kind in HITS else (0, 10) for kind in KINDS]
-    bounds = np.array([*[(-10, 0)] * 8, *[(-5, 0)] * 3, (-10, 0), *right, *right, *astray])
+    right[KINDS.index("near short")] = astray[KINDS.index("near short")] = (0, 0)  # as by people
+    stale = [
+        (-10, THROUGH) if k == "through" else both for k, both in zip(KINDS, right, strict=True)
+    ]
+    bounds = np.array([*[(-10, 0)] * 8, *[(-5, 0)] * 3, (-10, 0), *right, *stale, *astray])
     return start.clip(*bounds.T), bounds
 
 

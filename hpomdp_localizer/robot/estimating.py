@@ -64,8 +64,13 @@ class Estimator:
         self._search: GlobalSearch | None = GlobalSearch(self._operator, belief)
         self.verdict = Verdict(self._search.leader, 0.0, False)
 
-    def start_at(self, poses: Mapping[int, Triple], covariance: Floats, trust: float) -> None:
-        """Before any tick: the robot is at one of `poses`, by floor, with probability `trust`."""
+    def start_at(
+        self, poses: Mapping[int, Triple], covariance: Floats, trust: float, was_sure: bool = False
+    ) -> None:
+        """Before any tick: the robot is at one of `poses`, by floor, with probability `trust`.
+
+        If it `was_sure` of that pose when it last looked, only a carry since then puts it in doubt.
+        """
         model, anywhere = self._model, self._anywhere
         poses = {
             floor: pose
@@ -76,7 +81,8 @@ class Estimator:
         self._hinted = trust == 1 and bool(poses)
         if self._hinted and deviation(covariance) <= self._max_deviation:
             tracks = [Track(floor, pose, covariance + MAP_ERROR) for floor, pose in poses.items()]
-            self._held = [Candidate(t, RATES.hinted, t.pose, 1 / len(tracks)) for t in tracks]
+            states = integrity.supported(RATES.hinted, SURE if was_sure else 1.0)
+            self._held = [Candidate(t, states, t.pose, 1 / len(tracks)) for t in tracks]
             self.verdict = Verdict(self._held[0], self._held[0].odds, False)
         elif poses:
             self.start_from(start_near(model, anywhere, poses, covariance, trust))
@@ -288,6 +294,8 @@ class Estimator:
             states = integrity.doubted(best.states, LOOK_ALIKE, best.rival_odds)
             best = Candidate(best.track, states, best.pose)
             self._held = [best]
+            if odds > SETTLED:
+                self._search = None
         if odds >= (STILL_SURE if trusted else SURE) and not self._hinted:
             return Verdict(best, odds, True)
         floor_share = search.floor_share if search and not held else best.share

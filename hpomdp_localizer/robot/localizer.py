@@ -16,6 +16,7 @@ from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.errors import HpomdpError, unknown
 from hpomdp_localizer.geometry import Pose, checked_covariance, checked_pose
 from hpomdp_localizer.grid.lattice import HEADINGS
+from hpomdp_localizer.grid.least_squares import Triple
 from hpomdp_localizer.grid.loading import load_grid_model
 from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.grid.modes import leading_modes
@@ -110,7 +111,8 @@ class Localizer:
         if pose is not None:
             if view is not None and trust > 0 and len(rays := checked_rays(view)):
                 odometer, trust = Odometer(self.model.motion, rays, 1 / trust - 1 + 1e-4), 1.0
-            self._start_at(estimator, checked_pose(pose, "the pose"), covariance, floor, trust)
+            hint = self._hint(checked_pose(pose, "the pose"), covariance, floor)
+            estimator.start_at(*hint, trust, was_sure=odometer is not None)
         elif floor is not None:
             estimator.start_from(start_on(self.model, self._operator.start, floor, trust))
         self._odometry_origin: Pose = self.odometry if hasattr(self, "_policy") else Pose()
@@ -255,14 +257,9 @@ class Localizer:
         self.reset()
         self._odometry_origin = Pose()
 
-    def _start_at(
-        self,
-        estimator: Estimator,
-        pose: Pose,
-        covariance: ArrayLike | None,
-        floor: str | None,
-        trust: float,
-    ) -> None:
+    def _hint(
+        self, pose: Pose, covariance: ArrayLike | None, floor: str | None
+    ) -> tuple[dict[int, Triple], Floats]:
         floors = self.model.building.floors
         numbers = range(len(floors)) if floor is None else [self.model.building.floor_index(floor)]
         poses = {number: floors[number].map.origin.to(pose)[:] for number in numbers}
@@ -270,7 +267,7 @@ class Localizer:
         if covariance is not None:  # its shape is dropped, as the floors' frames may differ
             xx, yy, turning = checked_covariance(covariance).diagonal().tolist()
             spread = np.diag([max(xx, yy), max(xx, yy), min(turning, 10.0)])
-        estimator.start_at(poses, spread, trust)
+        return poses, spread
 
     def _ticks(self, frame: Frame) -> Iterator[Tick]:
         vectors = {name: v for name, v in frame.readings.items() if not isinstance(v, str)}
