@@ -106,6 +106,12 @@ def plan_move(
     return exploring
 
 
+def warm_up(model: GridModel) -> None:
+    """Compile the planner's kernel, which must not happen while a robot is moving."""
+    nowhere = np.empty((0, 2))
+    _gains(model, [_Guess(0, Pose(), 1.0)], nowhere, 1.0, _raster(nowhere))
+
+
 def _distinct(model: GridModel, hypotheses: Sequence[Hypothesis]) -> list[_Guess]:
     """The hypotheses that count, without those that are only the flank of a likelier one."""
     guesses: list[_Guess] = []

@@ -16,7 +16,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from hpomdp_localizer.arrays import Floats
-from hpomdp_localizer.behaviors.active_localization import plan_move
+from hpomdp_localizer.behaviors.active_localization import plan_move, warm_up
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.geometry import Pose, checked_pose, wrap
 from hpomdp_localizer.grid.survey import FARTHEST
@@ -122,6 +122,7 @@ class Search:
             if not (isinstance(value, Real) and 0 < value < math.inf):
                 raise HpomdpError(f"{name} must be a number over 0, not {value!r}")
         self.localizer, self._radius, self._time_limit = localizer, robot_radius, time_limit
+        warm_up(localizer.model)
         self.restart()
 
     def restart(self) -> None:

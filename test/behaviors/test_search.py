@@ -64,6 +64,13 @@ def test_a_route_keeps_off_stairs_that_any_hypothesis_has():
     assert route[:, 0].min() > 9.5 and gain == 0
 
 
+def test_there_is_no_plan_for_a_robot_that_is_hemmed_in_or_too_wide():
+    hypotheses = [Hypothesis(Pose(9, y, 0), np.eye(3), "ground/any", 0.5) for y in (1, 6)]
+    ring = 0.4 * np.array([(math.cos(at), math.sin(at)) for at in np.arange(0, math.tau, 0.1)])
+    assert plan_move(twins(), hypotheses, RADIUS, 3.0, ring, NOTHING) is None
+    assert plan_move(twins(), hypotheses, 5.0, 3.0, NOTHING, HERE) is None
+
+
 def search_until_still(localizer, robot, seconds=150):
     search, now, path = Search(localizer, RADIUS), robot.frame(), []
     while now.time < seconds and not search.failure:
