@@ -37,9 +37,9 @@ from hpomdp_localizer.grid.view import View
 
 MOST_VISITS = 120_000  # cells, which is 7,500 square metres
 _LIKELY = 0.01  # of the highest level: the places that share those visits
-_SAMPLED_NODES = 2000
+_SAMPLED_NODES = 1000
 _CELLS_AT_ONCE = 32
-_MOST_SAMPLED, _LEAST_STRIDE = 10_000, 11  # cells in the sample, and from one to the next
+_STRIDE = 11  # cells that may be visited, for each in the sample
 _TINY = 1e-300
 _BIN_SHIFT = 49  # what is left of a double's bits is its logarithm, in eighths of an octave
 _BINS = 1024
@@ -254,24 +254,26 @@ def _bounds(screener: Screener, envelopes: Bytes, nodes: Ints) -> Bytes:
     return bounds
 
 
-def _loosest_bound(model: GridModel, levels: Floats, screener: Screener) -> int:
-    """The bound up to which about MOST_VISITS cells are visited, of the likely places."""
+def _loosest_bound(model: GridModel, levels: Floats, screener: Screener, visits: int) -> int:
+    """The bound up to which about `visits` cells are visited, of the likely places."""
     tree = model.tree
     likely = tree.roots[(levels >= _LIKELY * levels.max()) & (tree.roots[:, 1] >= 0), 1]
     first, last = tree.children[likely].T
     for _ in BLOCKS[1:]:  # down to the lowest nodes of each place, which are consecutive
         first, last = tree.children[first, 0], tree.children[last - 1, 1]
     cells = (tree.children[last - 1, 1] - tree.children[first, 0]).sum()
-    if cells <= MOST_VISITS:
+    if cells <= visits:
         return MOST_COST
     ends = np.cumsum(last - first)
     drawn = np.linspace(0, ends[-1] - 1, _SAMPLED_NODES, dtype=np.int64)
     places = np.searchsorted(ends, drawn, side="right")
     bounds = _bounds(screener, tree.envelopes, last[places] - ends[places] + drawn)
-    return int(np.quantile(bounds, MOST_VISITS / cells))
+    return int(np.quantile(bounds, visits / cells))
 
 
-def best_leaves(model: GridModel, prior: Prior, view: View, margin: float, most: int) -> Screened:
+def best_leaves(
+    model: GridModel, prior: Prior, view: View, margin: float, most: int, visits: int = MOST_VISITS
+) -> Screened:
     """All leaves whose prior times rough likelihood reaches a threshold.
 
     That is `margin` times the best, or as much more as leaves about `most` of them. A bound rules
@@ -280,9 +282,9 @@ def best_leaves(model: GridModel, prior: Prior, view: View, margin: float, most:
     cells, slots, screener = prior.cells, prior.slots, new_screener(*view)
     tables = model.lattice, model.lookup, model.tree
     everywhere = prior.levels.any()
-    loosest = _loosest_bound(model, prior.levels, screener) if everywhere else -1
+    loosest = _loosest_bound(model, prior.levels, screener, visits) if everywhere else -1
     population = len(slots) if everywhere else len(cells)
-    stride = max(population // _MOST_SAMPLED, _LEAST_STRIDE)
+    stride = max(population * _STRIDE // visits, _STRIDE)
     sample = (
         np.arange(0, population, stride, dtype=np.int32) if everywhere else cells[::stride].copy()
     )

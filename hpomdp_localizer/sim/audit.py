@@ -44,8 +44,9 @@ from hpomdp_localizer.sim.terrain import terrain_of
 
 CLEARANCE = 0.25  # metres from anything, of the floor that is audited
 WAKES = 400, 2500  # in the largest buildings, where each takes longest, and in small ones
-SEARCHED_CELLS = 1.3e8  # by all wakes together, between those two
-RIVAL_MARGIN, RIVAL_LEAVES = 1e-9, 1200  # the limits of each wake's search
+SEARCHED_CELLS = 7e7  # by all wakes together, between those two
+# The limits of each wake's search. They can be tight, as a rival that matters fits next to as well.
+RIVAL_MARGIN, RIVAL_LEAVES, RIVAL_CELLS = 1e-9, 1200, 12_000
 WEAK = 0.2  # of the information in the direction that is held best
 LEAST_SURFACE = 0.2  # metres
 TAGS = 5
@@ -245,7 +246,7 @@ def _share_of_belief(
 ) -> tuple[float, int]:
     """That of the true `pose` and its flanks, and the place of the likeliest leaf beyond them."""
     lattice = model.lattice
-    leaves, _, _, seeds = best_leaves(model, prior, view, RIVAL_MARGIN, RIVAL_LEAVES)
+    leaves, _, _, seeds = best_leaves(model, prior, view, RIVAL_MARGIN, RIVAL_LEAVES, RIVAL_CELLS)
     step = -(-len(leaves) // RIVAL_LEAVES)  # over 1 if more than that tie for best
     leaves, seeds = leaves[::step].copy(), seeds[::step].copy()
     logs = log_likelihoods(
