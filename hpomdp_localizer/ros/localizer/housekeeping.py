@@ -60,12 +60,14 @@ class Tidying(Part):
         self.every(TIDYING_PERIOD, _release_free_memory)
 
 
-def settle_memory() -> None:
+def settle_memory(thorough: bool) -> None:
     """Give back what loading used, and keep the garbage collector off what stays.
 
-    Walking numba's objects would now and then hold a scan up for a tenth of a second.
+    Walking numba's objects would now and then hold a scan up for a tenth of a second. A `thorough`
+    collection walks them once, to free what earlier calls kept.
     """
-    gc.unfreeze()
+    if thorough:
+        gc.unfreeze()
     gc.collect()
     gc.freeze()
     _release_free_memory()

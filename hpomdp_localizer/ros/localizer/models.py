@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import weakref
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -139,6 +140,7 @@ class Models(Part):
     def _adopt(self, localizer: AnyLocalizer, source: str) -> None:
         self.source = source
         self.log.info(f"loaded {source}")
+        replaced = self.state.localizer and weakref.ref(self.state.localizer.model)
         try:
             self.state.adopt(localizer)
         except HpomdpError as error:
@@ -147,7 +149,7 @@ class Models(Part):
             self._listen()  # for a map server that serves it as it is
         for part in self.parts:
             part.on_model()
-        settle_memory()
+        settle_memory(thorough=replaced is None or replaced() is not None)
 
     def _from_file(self, path: str) -> AnyLocalizer:
         localizer = open_localizer(Path(path).expanduser(), self._max_deviation)
