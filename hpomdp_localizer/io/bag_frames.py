@@ -78,7 +78,7 @@ class BagFrames:
 
     def _frames(self) -> Iterator[Frame]:
         messages = tqdm(
-            self._bag.messages(self._inputs, self.path.skip),
+            self._bag.messages(self._inputs, self.path.skip, self._is_needless),
             desc=self._bag.path.name,
             total=sum(self._bag.topics[topic].messages for topic in self._inputs),
             unit=" messages",
@@ -91,6 +91,11 @@ class BagFrames:
                     self._last_scan = received
                 yield from self.path.receive(source, message, received)
         yield from self.path.flush()
+
+    def _is_needless(self, topic: str, received: int) -> bool:
+        """As in the node, the odometry's topic adds nothing while TF has the odometry."""
+        is_odometry = all(source.role == "odometry" for source in self._inputs[topic])
+        return is_odometry and self.path.kinematics.is_on_tf(received)
 
     def _warn(self, warning: str) -> None:
         if self._held is None:

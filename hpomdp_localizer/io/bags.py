@@ -75,11 +75,15 @@ class Bag:
         return HpomdpError(f"{self.path}: {cause}{losses}{listing}")
 
     def messages(
-        self, topics: Collection[str], skip: Callable[[str], object]
+        self,
+        topics: Collection[str],
+        skip: Callable[[str], object],
+        needless: Callable[[str, int], bool] = lambda topic, received: False,
     ) -> Iterator[tuple[str, int, Any]]:
         """Topic, time of receipt in nanoseconds, and message, in the order of recording.
 
         `skip` is told of each message that cannot be decoded, and of each file that is cut short.
+        A `needless` message is left out without being decoded.
         """
         for loss in self._losses.values():
             skip(loss)
@@ -88,6 +92,8 @@ class Bag:
             wanted = [each for each in reader.connections if (each.topic, type_name(each)) in typed]
             decoders = {each.id: self._decoder(each, reader) for each in wanted}
             for connection, received, raw in self._raw_messages(file, reader, wanted):
+                if needless(connection.topic, received):
+                    continue
                 try:
                     data = zstd.decompress(raw) if raw[:4] == _ZSTD_MAGIC else raw
                     message = decoders[connection.id](data)
