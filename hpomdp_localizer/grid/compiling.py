@@ -11,6 +11,7 @@ import numpy as np
 from hpomdp_localizer.arrays import Bytes, Floats, Ints, Mask
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.files.cache import cached
+from hpomdp_localizer.files.kernels import kernel
 from hpomdp_localizer.grid.lattice import CELL_SIZE, HEADINGS, Lattice
 from hpomdp_localizer.grid.survey import UNKNOWN_BIT, survey_floor
 from hpomdp_localizer.maps.building import MAX_AREA, Building, Floor
@@ -160,12 +161,19 @@ def _compile_floor(
     return survey | {"children": joined, "lowest": lowest, "envelopes": np.concatenate(envelopes)}
 
 
+@kernel  # numpy's `reduceat` holds the GIL, for long enough to stop a node's heartbeats
 def _envelopes(ranges: Bytes, firsts: Ints) -> Bytes:
     """The shortest and the longest of each run of `ranges`, with any UNKNOWN_BIT in it."""
-    shortest = np.minimum.reduceat(ranges[:, 0], firsts)
-    longest = np.maximum.reduceat(ranges[:, 1], firsts)
-    longest |= np.bitwise_or.reduceat(ranges[:, 1], firsts) & UNKNOWN_BIT
-    return np.stack([shortest, longest], axis=1)
+    envelopes = np.zeros((len(firsts), 2, ranges.shape[2]), np.uint8)
+    for run, first in enumerate(firsts):
+        for heading in range(ranges.shape[2]):
+            shortest, longest, unknown = 255, 0, 0
+            for row in range(first, firsts[run + 1] if run + 1 < len(firsts) else len(ranges)):
+                shortest = min(shortest, int(ranges[row, 0, heading]))
+                longest = max(longest, int(ranges[row, 1, heading]))
+                unknown |= int(ranges[row, 1, heading]) & UNKNOWN_BIT
+            envelopes[run, 0, heading], envelopes[run, 1, heading] = shortest, longest | unknown
+    return envelopes
 
 
 def _starts(sizes: Sequence[int]) -> Ints:
