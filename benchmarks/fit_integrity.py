@@ -27,7 +27,7 @@ from scipy.special import softmax
 from sites.driving import tour
 from sites.recording import Lidar, record
 from sites.scenarios import SCENARIOS
-from sites.worlds import Map, flat, office
+from sites.worlds import Map, flat, furnished, office
 from hpomdp_localizer.grid.steps import Step
 from hpomdp_localizer.robot.novelty import whole_view
 from hpomdp_localizer.robot.odometry import Displacement
@@ -64,11 +64,12 @@ SEED = 100  # the benchmarks' own seeds are below it
 FOCUS = 30.0  # the odds at which the scoring rule is sharpest
 RIDGE = 20.0  # the precision of a Gaussian prior on the emissions
 PARKED = 8.0  # steps that the first view of a hint counts for, since the robot may stand there
+STALE = 0.25  # the share of right hints that are given where the building has changed
 RIGHT_HINTS = 0.95  # not fitted: a hint is to be accepted unless its view contradicts it
 WRONG_HINTS = 0.015  # the weight of each step of one, where that of a right one is 0.3
 HITS = "near hit", "far hit", "pinning"
 THROUGH = -0.4  # nats at most for a ray through a wall, which restocked racks would make free
-LOGARITHMS = 12  # at the start of the vector that is fitted
+LOGARITHMS = 10  # at the start of the vector that is fitted
 LIDARS = (
     *(Lidar(reach=reach) for reach in (2.5, 4, 6, 12)),
     *(Lidar(180, 180, 5), Lidar(270, 270, 10), Lidar(120, 60, 4)),
@@ -196,6 +197,19 @@ def from_flat(seed: int, others: list[GridModel]) -> Iterator[tuple[str, np.ndar
         yield from on_wrong_map(GridOperator(model), run, truth, rng)
 
 
+def from_floor_plan(seed: int) -> Iterator[tuple[str, np.ndarray]]:
+    """A furnished floor, on a map of its bare walls."""
+    world, plan, rng = furnished(seed), Map(flat(seed, 0)), np.random.default_rng(seed)
+    recording = record(world, tour(world, seed, 35), seed, LIDARS[3 + seed % 3])
+    operator, truth = GridOperator(compiled(plan)), plan.poses(recording.poses[recording.at])
+    run = run_of(operator.model, recording.frames(), truth)
+    yield "wake", searched(operator, run)
+    for start in range(0, len(run.ticks) - 20, 8):
+        later = run.afresh(start, 20)
+        yield "right hint", hinted(operator, later, rng.normal(later.truth[0], CLICK), 0.3)
+        yield "wrong hint", hinted(operator, later.afresh(0, 8), rng.choice(truth), WRONG_HINTS)
+
+
 def compiled(site: Map) -> GridModel:
     with tempfile.TemporaryDirectory() as folder:
         return load_grid_model(site.save(Path(folder)))
@@ -230,6 +244,7 @@ def gather(data: Path) -> dict[str, np.ndarray]:
     sources += [(name, from_site(name, SEED + day)) for name in HINTED_SITES for day in range(2)]
     others = [compiled(Map(office(SEED))), load_grid_model(data / "buildings/intel/map.yaml")]
     sources += [(f"{seed % 3}_flat", from_flat(seed, others)) for seed in range(SEED, SEED + 21)]
+    sources += [(f"{seed % 3}_plan", from_floor_plan(seed)) for seed in range(SEED, SEED + 18, 2)]
     records: dict[str, list[np.ndarray]] = {}
     for source, found in sources:
         for task, rows in found:
@@ -257,8 +272,8 @@ def forward(records: np.ndarray, rates: Rates) -> np.ndarray:
 
 def rates_of(vector: np.ndarray) -> Rates:
     """From a vector of logarithms and emissions. Those of LOOK_ALIKE are the zero of the others."""
-    hints, found, switching, retry, emissions = np.split(vector, [4, 8, 11, LOGARITHMS])
-    hints = np.append(softmax(hints[:2]) * RIGHT_HINTS, softmax(hints[2:]) * (1 - RIGHT_HINTS))
+    hints, found, switching, retry, emissions = np.split(vector, [2, 6, 9, LOGARITHMS])
+    hints = np.append([RIGHT_HINTS * (1 - STALE), RIGHT_HINTS * STALE], softmax(hints) * (1 - RIGHT_HINTS))
     switching = np.insert(np.exp(switching), ASTRAY, 0.0)
     beyond_stale, stale, astray = emissions.reshape(3, -1)
     emissions = np.array([stale + beyond_stale, stale, 0 * stale, astray])
@@ -270,7 +285,7 @@ def rates_of(vector: np.ndarray) -> Rates:
 def start_and_bounds() -> tuple[np.ndarray, np.ndarray]:
     """Hits can only speak for the states in their order, and all else only against it."""
     logarithms = np.log(
-        [*RATES.hinted[:4], *RATES.found[:4], *RATES.switching[:ASTRAY], *RATES.retry]
+        [*RATES.hinted[2:4], *RATES.found[:4], *RATES.switching[:ASTRAY], *RATES.retry]
     )
     fitting, stale, _, astray = RATES.emissions
     start = np.concatenate([logarithms, fitting - stale, stale, astray])
@@ -280,7 +295,7 @@ def start_and_bounds() -> tuple[np.ndarray, np.ndarray]:
     stale = [
         (-10, THROUGH) if k == "through" else both for k, both in zip(KINDS, right, strict=True)
     ]
-    bounds = np.array([*[(-10, 0)] * 8, *[(-5, 0)] * 3, (-10, 0), *right, *stale, *astray])
+    bounds = np.array([*[(-10, 0)] * 6, *[(-5, 0)] * 3, (-10, 0), *right, *stale, *astray])
     return start.clip(*bounds.T), bounds
 
 
