@@ -77,7 +77,9 @@ def agreement(
         counts[_CLOSE] += beside - hit
         if passed:
             counts[_BEHIND] += hit
-            counts[_OUTSIDE if probe[UNKNOWN, ray] else _THROUGH] += whole - beside
+            # It stands for the wall that it passes, which is nearer than its end.
+            nearer = max(1 - overshoots[ray] / min(length, FARTHEST), 0.0)
+            counts[_OUTSIDE if probe[UNKNOWN, ray] else _THROUGH] += (whole - beside) * nearer
             continue
         counts[_NEAR_HIT] += hit * (1 - far)
         counts[_FAR_HIT] += hit * far
