@@ -29,6 +29,7 @@ from hpomdp_localizer.robot.candidate import Candidate
 from hpomdp_localizer.robot.estimate import Estimate, Hypothesis
 from hpomdp_localizer.robot.estimating import MAX_DEVIATION, Estimator, Verdict
 from hpomdp_localizer.robot.frame import Frame
+from hpomdp_localizer.robot.integrity import recognition
 from hpomdp_localizer.robot.novelty import whole_view
 from hpomdp_localizer.robot.odometry import Displacement, Odometer
 from hpomdp_localizer.robot.pose_cue import PoseCue
@@ -253,6 +254,7 @@ class Localizer:
             self.update((x, 0.0, x), replace(scan, ranges=ranges + x))
         if view := whole_view(self.view):  # as a ride needs
             self._estimator.verdict.candidate.on_floor(0, Pose()).log_likelihood(self.model, view)
+        recognition(self._estimator.verdict.candidate.states)
         self.cell_belief()
         self.reset()
         self._odometry_origin = Pose()
