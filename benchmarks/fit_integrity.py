@@ -13,7 +13,6 @@ import json
 import math
 import tempfile
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,14 +27,12 @@ from sites.driving import tour
 from sites.recording import Lidar, record
 from sites.scenarios import SCENARIOS
 from sites.worlds import Map, flat, furnished, office
-from hpomdp_localizer.grid.steps import Step
-from hpomdp_localizer.robot.novelty import whole_view
-from hpomdp_localizer.robot.odometry import Displacement
 
 from hpomdp_localizer import Pose
 from hpomdp_localizer.grid.loading import load_grid_model
 from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.grid.operator import CARRIED_OFF, GridOperator
+from hpomdp_localizer.grid.steps import Step
 from hpomdp_localizer.grid.verifying import KINDS
 from hpomdp_localizer.maps.loading import building_from_map
 from hpomdp_localizer.robot.candidate import Candidate
@@ -44,7 +41,6 @@ from hpomdp_localizer.robot.frame import Frame
 from hpomdp_localizer.robot.global_localization import GlobalSearch
 from hpomdp_localizer.robot.integrity import (
     ASTRAY,
-    LOOK_ALIKE,
     RATES,
     RATES_FILE,
     STILL_SURE,
@@ -57,6 +53,8 @@ from hpomdp_localizer.robot.integrity import (
     weigh,
 )
 from hpomdp_localizer.robot.localizer import HINT_COVARIANCE
+from hpomdp_localizer.robot.novelty import whole_view
+from hpomdp_localizer.robot.odometry import Displacement
 from hpomdp_localizer.robot.tracking import Track
 from hpomdp_localizer.robot.update_policy import Tick, UpdatePolicy
 
@@ -69,6 +67,7 @@ RIGHT_HINTS = 0.98  # not fitted: a hint is to be accepted unless its view contr
 WRONG_HINTS = 0.015  # the weight of each step of one, where that of a right one is 0.3
 HITS = "near hit", "far hit", "pinning"
 THROUGH = -0.4  # nats at most for a ray through a wall, which restocked racks would make free
+FAR_SHORT = -2.5  # nats at least, for a ray that a passing crowd may cut short on a fitting map
 LOGARITHMS = 10  # at the start of the vector that is fitted
 LIDARS = (
     *(Lidar(reach=reach) for reach in (2.5, 4, 6, 12)),
@@ -273,7 +272,9 @@ def forward(records: np.ndarray, rates: Rates) -> np.ndarray:
 def rates_of(vector: np.ndarray) -> Rates:
     """From a vector of logarithms and emissions. Those of LOOK_ALIKE are the zero of the others."""
     hints, found, switching, retry, emissions = np.split(vector, [2, 6, 9, LOGARITHMS])
-    hints = np.append([RIGHT_HINTS * (1 - STALE), RIGHT_HINTS * STALE], softmax(hints) * (1 - RIGHT_HINTS))
+    hints = np.append(
+        [RIGHT_HINTS * (1 - STALE), RIGHT_HINTS * STALE], softmax(hints) * (1 - RIGHT_HINTS)
+    )
     switching = np.insert(np.exp(switching), ASTRAY, 0.0)
     beyond_stale, stale, astray = emissions.reshape(3, -1)
     emissions = np.array([stale + beyond_stale, stale, 0 * stale, astray])
@@ -295,6 +296,7 @@ def start_and_bounds() -> tuple[np.ndarray, np.ndarray]:
     stale = [
         (-10, THROUGH) if k == "through" else both for k, both in zip(KINDS, right, strict=True)
     ]
+    right[KINDS.index("far short")] = (FAR_SHORT, 0)
     bounds = np.array([*[(-10, 0)] * 6, *[(-5, 0)] * 3, (-10, 0), *right, *stale, *astray])
     return start.clip(*bounds.T), bounds
 

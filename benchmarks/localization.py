@@ -1,4 +1,4 @@
-"""The localiser on real drives: seven tasks, on fresh and old maps, wrong maps, floors, and calibration."""
+"""The localiser on real drives: fresh, old and wrong maps, floors, and calibration."""
 
 from __future__ import annotations
 

@@ -12,7 +12,7 @@ from numba.core.dispatcher import Dispatcher
 from support.worlds import identical_floors
 from support.written import shipped_model
 
-from hpomdp_localizer import Localizer
+from hpomdp_localizer import Localizer, Pose
 from hpomdp_localizer.behaviors.search import Surroundings
 from hpomdp_localizer.robot.opening import warmed_up
 from hpomdp_localizer.robot.written.localizer import TableLocalizer
@@ -29,11 +29,11 @@ def compiled():
 
 
 def eventful_drive(building):
-    """With a lift ride, a carry, a few sonars for a lidar, and a wild lidar."""
+    """With a lift ride, a carry, a few sonars for a lidar, a slow lidar and a wild one."""
     robot = Simulator(building, (3.0, 1.0, 0.0), period=0.3)
     snapshots = [*robot.wander(5), *robot.take_lift(1), *robot.wander(2)]
     robot.carry((3.5, 1.5, 2.0))
-    for robot.lidar in (Lidar(), Lidar(beams=4), Lidar(noise=1.0)):
+    for robot.lidar in (Lidar(), Lidar(beams=4), Lidar(duration=0.2), Lidar(noise=1.0)):
         snapshots += robot.wander(4)
     return snapshots
 
@@ -52,6 +52,13 @@ def kernels_missed_on_a_map():
     localizer.update(odometry, None)
     localizer.reset(estimate.pose, covariance=np.eye(3), trust=0.5)
     localizer.update(odometry, (as_sent, as_sent))
+    localizer.reset((1, 1, 0), trust=0.9, view=localizer.view.tolist())
+    for _, _, scan, *_ in snapshots[:10]:  # on both floors, with no wheels
+        localizer.update(None, replace(scan, sweep=Pose(0, 0, 0), time_increment=1e-4))
+        localizer.observe_pose((3, 1, 0), np.diag([0.1, 0.1, np.inf]))
+    localizer.set_floor("first")
+    localizer.observe_pose((3, 1, 0), np.eye(3), "first")
+    localizer.update(None, as_sent)
     localizer.place_belief()
     localizer.cell_belief()
     return compiled() - ready
