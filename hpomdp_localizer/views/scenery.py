@@ -12,7 +12,7 @@ import numpy as np
 
 from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.maps.building import Building, Floor
-from hpomdp_localizer.robot.localizer import Localizer
+from hpomdp_localizer.robot.written.localizer import TableLocalizer
 
 if TYPE_CHECKING:
     from hpomdp_localizer.robot.opening import AnyLocalizer
@@ -56,9 +56,9 @@ class Scenery:
 
 def scenery_of(localizer: AnyLocalizer) -> Scenery:
     """Of a compiled map, or of a written or discovered model."""
-    if isinstance(localizer, Localizer):
-        return _of_building(localizer.model.building)
-    return _of_tables(localizer.model, localizer.layout)
+    if isinstance(localizer, TableLocalizer):
+        return _of_tables(localizer.model, localizer.layout)
+    return _of_building(localizer.building)
 
 
 def _of_building(building: Building) -> Scenery:

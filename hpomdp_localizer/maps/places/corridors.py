@@ -70,7 +70,8 @@ def _parts(inside: Mask, clearance: Floats, step: float, corner: Ints) -> Ints:
     points = centre_line[spaced]
     for corners in straight_runs((points + corner) * step, clearance[tuple(points.T)]):
         count += 1
-        run = polygon(*(corners / step - corner).T, inside.shape)
+        rows, columns = (corners / step - corner).T
+        run = polygon(rows, columns, inside.shape)
         markers[run] = np.where(inside[run] & (markers[run] == 0), count, markers[run])
     rest, _ = ndimage.label(inside & (markers == 0))
     apart = (rest > 0) & ~np.isin(rest, np.unique(rest[ndimage.maximum_filter(halls, 3)]))

@@ -140,7 +140,7 @@ class Models(Part):
     def _adopt(self, localizer: AnyLocalizer, source: str) -> None:
         self.source = source
         self.log.info(f"loaded {source}")
-        replaced = self.state.localizer and weakref.ref(self.state.localizer.model)
+        replaced = weakref.ref(self.state.localizer.model) if self.state.localizer else None
         try:
             self.state.adopt(localizer)
         except HpomdpError as error:
