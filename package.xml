@@ -37,7 +37,7 @@
   <exec_depend>python3-skimage</exec_depend>
   <exec_depend>python3-tqdm</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
-  <!-- numba, and rosbags with its lz4 and backports.zstd, come from pip: see docs/development.md. -->
+  <!-- numba with its llvmlite, and rosbags with its lz4 and backports.zstd, come from pip: see docs/development.md. -->
 
   <test_depend>python3-hypothesis</test_depend>
   <test_depend>python3-pytest</test_depend>

@@ -38,6 +38,7 @@ setup(
         "backports.zstd>=1.0; python_version < '3.14'",
         "click>=8.0.3",
         "jinja2>=3.0.3",
+        "llvmlite",  # numba pins its version
         "lz4>=4.0",
         "matplotlib>=3.5.1",
         "networkx>=2.8",

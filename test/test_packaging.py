@@ -21,7 +21,7 @@ PIP_NAMES = {
     "skimage": "scikit-image",
     "yaml": "pyyaml",
 }
-PIP_ONLY = {"backports", "lz4", "numba", "rosbags"}
+PIP_ONLY = {"backports", "llvmlite", "lz4", "numba", "rosbags"}
 # The dask extra, Python 3.14's own, and the services that only Nav2's users call.
 OPTIONAL = {"distributed", "compression", "nav2_msgs"}
 

@@ -44,8 +44,13 @@ def counts_of(scan):
 )
 def test_a_ray_is_mostly_of_one_kind(bearing, metres, kind):
     counts = counts_of(Scan([metres], bearing, 0.0, 0.05, 10.0))
-    assert counts[kind] > 0.55
+    assert counts[kind] > 0.55 * sum(counts.values()) > 0.1
     assert sum(counts.values()) <= 1.001
+
+
+def test_a_ray_through_a_wall_counts_for_that_wall_and_not_for_its_own_length():
+    near, far = (counts_of(Scan([metres], EAST, 0.0, 0.05, 10.0)) for metres in (2.5, 4.0))
+    assert far["through"] / near["through"] == pytest.approx(2.5 / 4.0, abs=0.02)
 
 
 def test_no_return_is_open_where_the_wall_is_out_of_reach():
