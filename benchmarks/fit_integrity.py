@@ -65,6 +65,7 @@ PARKED = 8.0  # steps that the first view of a hint counts for, since the robot 
 STALE = 0.5  # the share of right hints that are given where the building has changed
 RIGHT_HINTS = 0.98  # not fitted: a hint is to be accepted unless its view contradicts it
 WRONG_HINTS = 0.015  # the weight of each step of one, where that of a right one is 0.3
+SILENT = "near short", "open"  # kinds that say nothing of the pose: people, and an empty hall
 HITS = "near hit", "far hit", "pinning"
 THROUGH = -0.4  # nats at most for a ray through a wall, which restocked racks would make free
 FAR_SHORT = -2.5  # nats at least, for a ray that a passing crowd may cut short on a fitting map
@@ -292,7 +293,8 @@ def start_and_bounds() -> tuple[np.ndarray, np.ndarray]:
     start = np.concatenate([logarithms, fitting - stale, stale, astray])
     right = [(0, 10) if kind in HITS else (-10, 0) for kind in KINDS]
     astray = [(-10, 0) if kind in HITS else (0, 10) for kind in KINDS]
-    right[KINDS.index("near short")] = astray[KINDS.index("near short")] = (0, 0)  # as by people
+    for kind in SILENT:
+        right[KINDS.index(kind)] = astray[KINDS.index(kind)] = (0, 0)
     stale = [
         (-10, THROUGH) if k == "through" else both for k, both in zip(KINDS, right, strict=True)
     ]

@@ -275,14 +275,16 @@ class Estimator:
         self._hinted = self._hinted and step.view is None
         if self._cues is not None and step.motion:
             self._cues **= 0.9  # so that false cues do not add up over a day
-        rival = 0.0  # the odds of the lesser of two candidates that disagree
+        rival = 0.0  # the odds of another candidate, which disagrees
         if held and search:
             own, other = integrity.odds(held.states), search.leader.odds
             agree = any(candidate.is_near(search.leader) for candidate in self._held)
             rival = 0.0 if agree else min(own, other)
             if other > own and not (agree and own >= SURE):
                 trusted = trusted and agree
-                if agree or other > SURE * own or own < 1 / SURE:
+                if not agree and integrity.recognition(held.states) >= STILL_SURE:
+                    rival = other  # the views bear both out, and the leader was picked for its fit
+                elif agree or other > SURE * own or own < 1 / SURE:
                     self._held = []
                 held = None
             elif own > SETTLED * (1 + rival) and integrity.recognition(held.states) > SURE:
