@@ -282,8 +282,8 @@ class Estimator:
             rival = 0.0 if agree else min(own, other)
             if other > own and not (agree and own >= SURE):
                 trusted = trusted and agree
-                if not agree and integrity.recognition(held.states) >= STILL_SURE:
-                    rival = other  # the views bear both out, and the leader was picked for its fit
+                if not agree and integrity.recognition(held.states) > 1 / SURE:
+                    rival = other  # neither is refuted, and the leader was picked for its fit
                 elif agree or other > SURE * own or own < 1 / SURE:
                     self._held = []
                 held = None
