@@ -53,6 +53,7 @@ class Estimator:
         self._anywhere, self._rides = operator.start, operator.transitions.rides
         self._held: list[Candidate] = []  # one for each floor that it may be on; see `floors`
         self._hinted = False  # a hint awaits its first view
+        self._accepted = False  # a held pose has been trusted, and is not lightly given up
         self._cues: Floats | None = None  # the product of those since a pose was held, by state
         self._against = CARRIED_OFF  # the odds, by the pose cues, that the held pose is wrong
         self.given_floor: int | None = None  # what the lift said, until another ride
@@ -282,7 +283,8 @@ class Estimator:
             rival = 0.0 if agree else min(own, other)
             if other > own and not (agree and own >= SURE):
                 trusted = trusted and agree
-                if not agree and integrity.recognition(held.states) > 1 / SURE:
+                refuted_below = 1 / SURE if self._accepted else STILL_SURE
+                if not agree and integrity.recognition(held.states) > refuted_below:
                     rival = other  # neither is refuted, and the leader was picked for its fit
                 elif agree or other > SURE * own or own < 1 / SURE:
                     self._held = []
@@ -299,6 +301,7 @@ class Estimator:
             if odds > SETTLED:
                 self._search = None
         if odds >= (STILL_SURE if trusted else SURE) and not self._hinted:
+            self._accepted = bool(self._held)
             return Verdict(best, odds, True)
         floor_share = search.floor_share if search and not held else best.share
         return Verdict(best, odds, False, 0 < floor_share < 1 - 1 / SURE)

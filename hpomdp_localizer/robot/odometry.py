@@ -192,7 +192,7 @@ class Odometer:
         if math.hypot(felt.x, felt.y) <= longest + TOP_SPEED * max(seconds - self._seconds, 0):
             return False
         still, moved = (overlap(scan, self._last, way) for way in (self._change, felt[:]))
-        return still[0] - still[1] >= moved[0] - moved[1]
+        return moved[0] - moved[1] <= max(still[0] - still[1], 0)
 
     def _weigh_beam_order(self) -> None:
         """Some drivers fill their ranges against time. Match legs both ways until it is known."""
