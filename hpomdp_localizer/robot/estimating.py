@@ -33,7 +33,7 @@ MAX_DEVIATION = 1.5  # metres: by default, the most with which a robot stays loc
 SETTLED = 1e5  # the odds from which a held pose needs no search for rivals
 COASTING = 2.0  # metres of driving that the map has not checked
 _RIGHT_WITHIN = 0.5  # metres, for the confidence
-_FATAL: tuple[Status, ...] = ("frozen_lidar", "reversed_mount")
+FATAL: tuple[Status, ...] = ("frozen_lidar", "reversed_mount")  # no pose is trusted with these
 
 
 class Verdict(NamedTuple):
@@ -149,14 +149,14 @@ class Estimator:
         if candidate.ridge is not None:
             covariance += candidate.ridge
         metres = deviation(covariance)
-        localized = trusted and metres <= self._max_deviation and tick.fault not in _FATAL
+        localized = trusted and metres <= self._max_deviation and tick.fault not in FATAL
         confidence = odds / (1 + odds) * math.erf(_RIGHT_WITHIN / metres / math.sqrt(2))
-        status = tick.fault if localized or tick.fault in _FATAL else None
+        status = tick.fault if localized or tick.fault in FATAL else None
         return Estimate(
             pose,
             turned(covariance, float(floor.map.origin.yaw)),
             model.place_near(candidate.track.floor, pose),
-            0.0 if tick.fault in _FATAL else confidence,
+            0.0 if tick.fault in FATAL else confidence,
             localized,
             status or _status(candidate, localized, floors_tied, len(tick.rays) > 0),
         )

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from hpomdp_localizer.grid.least_squares import between, turned
 from hpomdp_localizer.grid.view import thin
 from hpomdp_localizer.robot.candidate import Candidate
-from hpomdp_localizer.robot.estimating import Estimator, Verdict
+from hpomdp_localizer.robot.estimating import FATAL, Estimator, Verdict
 from hpomdp_localizer.robot.integrity import STILL_SURE
 from hpomdp_localizer.robot.odometry import Displacement
 from hpomdp_localizer.robot.update_policy import Tick
@@ -29,6 +29,8 @@ def smoothed(estimator: Estimator, ticks: Sequence[Tick], live: Sequence[Verdict
 
     A trusted pose is never replaced. Where later views say otherwise, it is no longer trusted.
     """
+    if sum(tick.fault == "reversed_mount" for tick in ticks) > len(ticks) / 2:
+        return [verdict._replace(trusted=False) for verdict in live]  # it was so from the start
     verdicts = list(live)
     back: Candidate | None = None
     for at in reversed(range(len(ticks))):
@@ -47,7 +49,7 @@ def smoothed(estimator: Estimator, ticks: Sequence[Tick], live: Sequence[Verdict
 def _step_back(estimator: Estimator, later: Candidate, leg: Tick, tick: Tick) -> Candidate | None:
     """A candidate at `tick`, from that at the end of the next `leg`, if it is still trusted."""
     assert leg.step and tick.step
-    if estimator.is_cut_loose(later, leg.step):
+    if leg.fault in FATAL or estimator.is_cut_loose(later, leg.step):
         return None
     pose, covariance, _ = leg.displacement
     # The leg's error is added where the leg ends, so that its heading swings the way back.
