@@ -15,7 +15,7 @@ from support.worlds import (
     started,
 )
 
-from hpomdp_localizer import Localizer
+from hpomdp_localizer import Localizer, Pose
 from hpomdp_localizer.robot.frame import SECOND, Frame
 from hpomdp_localizer.sim.example import FIRST_FLOOR
 from hpomdp_localizer.sim.simulator import Lidar, Simulator
@@ -90,3 +90,10 @@ def test_frames_that_are_refused_or_empty_get_an_estimate_and_cost_nothing(caplo
     assert_tracked(list(zip(shots, localizer.smooth(frames), strict=True)), 0.15)
     assert "skipped 1 frame" in caplog.text
     assert localizer.smooth([]) == []
+
+
+def test_a_reversed_mount_is_trusted_at_no_scan_of_the_drive():
+    simulator = robot((4.0, 5.0, 0.0), lidar=Lidar(mount=Pose(yaw=np.pi)))
+    shots = [s._replace(scan=replace(s.scan, mount=Pose())) for s in simulator.go_to(12, 5)]
+    assert any(estimate.localized for _, estimate in follow(Localizer(office()), shots))
+    assert not any(estimate.localized for _, estimate in smooth(Localizer(office()), shots))
