@@ -60,7 +60,8 @@ def test_twin_corridors_stay_even_and_give_no_transform(live, robot, twins):
     )
     live.publisher(PoseWithCovarianceStamped, "~/pose_cue").publish(cue)
     driver.drive(driver.simulator.go_to(4.5, 1.0))
-    assert max(share for path, share in live.places()().items() if "/" in path) > 0.9
+    places = live.places()  # sent at most five times a second, so the last may predate the cue
+    wait_until(lambda: max(v for path, v in places().items() if "/" in path) > 0.9, "one place")
     assert_near(driver.pose, driver.simulator.pose)
 
 
