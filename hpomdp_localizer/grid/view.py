@@ -91,30 +91,27 @@ def _denoised(ranges: Floats, beam: int, neighbours: int) -> float:
 
 @kernel(fastmath=True, error_model="numpy")
 def _add_normals(rays: Rays, angle_increment: float) -> None:
-    """Give a normal to each return that lies in line with one to either side of it.
+    """Give a normal to each return that lies in line with one to either side, or two to one side.
 
-    At the edge of the sensor's reach or view, two on one side serve. A wall that merely passes out
-    of sight would otherwise seem to end there, at a point that moves along with the robot.
+    The last return from a wall would otherwise be a point, which moves along with the robot.
     """
     if not 0 < angle_increment < WIDEST_CHORD / 2:
         return
     for ray in range(len(rays)):
         stride = int(min(CHORD / rays[ray, RANGE], WIDEST_CHORD) / angle_increment) + 1
-        middle = ray
-        if ray < stride or not rays[ray - stride, RETURNED]:
-            middle += stride
-        elif ray + stride >= len(rays) or not rays[ray + stride, RETURNED]:
-            middle -= stride
-        before, after = middle - stride, middle + stride
-        if before < 0 or after >= len(rays):
-            continue
-        if rays[before, RETURNED] * rays[middle, RETURNED] * rays[after, RETURNED] == 0:
-            continue
-        x, y = rays[after, X] - rays[before, X], rays[after, Y] - rays[before, Y]
-        aside = (rays[middle, X] - rays[before, X]) * y - (rays[middle, Y] - rays[before, Y]) * x
-        length = math.sqrt(x * x + y * y)
-        if abs(aside) < STRAIGHT * min(length, length * length / (2 * CHORD)):
-            rays[ray, NORMAL_X], rays[ray, NORMAL_Y] = y / length, -x / length
+        for middle in (ray, ray - stride, ray + stride):
+            before, after = middle - stride, middle + stride
+            if before < 0 or after >= len(rays):
+                continue
+            if rays[before, RETURNED] * rays[middle, RETURNED] * rays[after, RETURNED] == 0:
+                continue
+            x, y = rays[after, X] - rays[before, X], rays[after, Y] - rays[before, Y]
+            aside = (rays[middle, X] - rays[before, X]) * y
+            aside -= (rays[middle, Y] - rays[before, Y]) * x
+            length = math.sqrt(x * x + y * y)
+            if abs(aside) < STRAIGHT * min(length, length * length / (2 * CHORD)):
+                rays[ray, NORMAL_X], rays[ray, NORMAL_Y] = y / length, -x / length
+                break
 
 
 @kernel(fastmath=True)
