@@ -20,7 +20,7 @@ from hpomdp_localizer.grid.likelihood_field import (
 )
 from hpomdp_localizer.grid.matching import PAST, compare
 from hpomdp_localizer.grid.survey import FARTHEST
-from hpomdp_localizer.grid.view import RANGE, RETURNED, Rays, beyond
+from hpomdp_localizer.grid.view import NORMAL_X, NORMAL_Y, RANGE, RETURNED, Rays, beyond
 
 HIT, CLOSE = 1.2, 3.5  # times the range noise: the deviations of the two bells that sort misses
 NEARBY = 2.5  # metres within which people and furniture often cut a ray short
@@ -39,10 +39,12 @@ KINDS = (
     "unknown",  # it ends in unknown space, with nothing in its way
     "open",  # it finds nothing, and the map has nothing within its reach
     "missing",  # it finds nothing where the map has a surface nearby; lidars miss far ones
-    "pinning",  # not a kind of its own: the hits that hold the position where it is held least
+    # The last two are hits that are counted again, since they are less likely to come by chance.
+    "pinning",  # those that hold the position where it is held least
+    "detail",  # those on no straight surface, such as a corner or a post
 )
 (_NEAR_HIT, _FAR_HIT, _CLOSE, _BEHIND, _THROUGH, _OUTSIDE) = range(6)
-(_NEAR_SHORT, _FAR_SHORT, _UNKNOWN, _OPEN, _MISSING, _PINNING) = range(6, 12)
+(_NEAR_SHORT, _FAR_SHORT, _UNKNOWN, _OPEN, _MISSING, _PINNING, _DETAIL) = range(6, 13)
 MISFITS = [_CLOSE, _BEHIND, _THROUGH, _OUTSIDE, _FAR_SHORT]  # those that people do not explain
 
 
@@ -83,6 +85,7 @@ def agreement(
             continue
         counts[_NEAR_HIT] += hit * (1 - far)
         counts[_FAR_HIT] += hit * far
+        counts[_DETAIL] += hit * (rays[ray, NORMAL_X] == 0 and rays[ray, NORMAL_Y] == 0)
         if probe[UNKNOWN, ray]:
             counts[_UNKNOWN] += whole - beside
         else:

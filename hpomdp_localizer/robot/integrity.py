@@ -1,9 +1,10 @@
 """Whether a pose is right: a hidden Markov model of how its views agree with the map.
 
-A right pose is where the map is FITTING or where the building has CHANGED, and driving switches
-between the two, so misfit that goes on is one surprise. Rarely a place has changed so much that it
-is UNRECOGNISED: its views are those of a pose that is ASTRAY, and only the continuity of the way
-there speaks for it. A wrong pose may start as a LOOK_ALIKE, and sooner or later goes astray.
+A right pose is where the map is FITTING, where things that it lacks make the view CLUTTERED, or
+where a door, glass or a mirror has OPENED a wall. Driving switches between these, so misfit that
+goes on is one surprise. Rarely a place has changed so much that it is UNRECOGNISED: its views are
+those of a pose that is ASTRAY, and only the continuity of the way there speaks for it. A wrong pose
+may start as a LOOK_ALIKE, and sooner or later goes astray.
 docs/model.md gives the equations, and benchmarks/fit_integrity.py fits the rates in integrity.json.
 """
 
@@ -19,15 +20,12 @@ import numpy as np
 from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.files.kernels import kernel
 
-FITTING, CHANGED, LOOK_ALIKE, ASTRAY, UNRECOGNISED = range(5)
-STATES = 5
+STATES = 6
+FITTING, CLUTTERED, OPENED, UNRECOGNISED, LOOK_ALIKE, ASTRAY = range(STATES)  # the last two: wrong
 SURE, STILL_SURE = 100.0, 10.0  # the odds that make a robot localized, and that keep it so
-# The rates, for each independent ray, at which a right pose becomes UNRECOGNISED and ceases to be.
-# The first is under the odds of a carry that a weak sensor misses, and over those for a lidar.
-ESTRANGING, RECOGNISING = 1e-6, 0.008
 RATES_FILE = Path(__file__).with_suffix(".json")
 # Of each state's probability. A pose can go astray unnoticed, but does not turn into a look-alike.
-_LEAST = np.array([1e-12, 1e-12, 1e-100, 1e-12, 0.0])
+_LEAST = np.array([1e-12, 1e-12, 1e-12, 0.0, 1e-100, 1e-12])
 
 
 class Rates(NamedTuple):
@@ -35,9 +33,9 @@ class Rates(NamedTuple):
 
     hinted: Floats  # (STATES,) the states' probabilities for a pose that was given
     found: Floats  # (STATES,) the same for one that a search has come up with
-    switching: Floats  # (4,) the rate, a ray, at which each of two pairs leaves for its partner
+    switching: Floats  # (STATES, STATES) the odds, for each ray, of going from one to another
     retry: Floats  # (1,) the probability that a search's new leader is no heir to the last's misfit
-    emissions: Floats  # (4, kinds) nats in each state, for a ray of each of `verifying.KINDS`
+    emissions: Floats  # (STATES, kinds) nats over ASTRAY, for a ray of each of `verifying.KINDS`
 
 
 def _load() -> Rates:
@@ -51,15 +49,13 @@ RATES = _load()
 @kernel(fastmath=True)
 def odds(states: Floats) -> float:
     """That the pose is right."""
-    right = states[FITTING] + states[CHANGED] + states[UNRECOGNISED]
-    return right / (states[LOOK_ALIKE] + states[ASTRAY])
+    return states[:LOOK_ALIKE].sum() / states[LOOK_ALIKE:].sum()
 
 
 @kernel(fastmath=True)
 def recognition(states: Floats) -> float:
     """The odds that the pose is right and that its views bear it out."""
-    recognised = states[FITTING] + states[CHANGED]
-    return recognised / (states[LOOK_ALIKE] + states[ASTRAY] + states[UNRECOGNISED])
+    return states[:UNRECOGNISED].sum() / states[UNRECOGNISED:].sum()
 
 
 @kernel(fastmath=True)
@@ -67,24 +63,18 @@ def weigh(
     states: Floats, counts: Floats, rays: float, switching: Floats, emissions: Floats
 ) -> Floats:
     """One step of the forward algorithm, on `rays` independent rays with these `counts`."""
-    after, total = np.empty(STATES), 0.0
-    for state in range(UNRECOGNISED):
-        partner = state ^ 1
-        rate = switching[state] + switching[partner]
-        settled = (states[state] + states[partner]) * switching[partner] / rate
-        after[state] = settled + (states[state] - settled) * math.exp(-rate * rays)
-    staying, leaving = math.exp(-RECOGNISING * rays), ESTRANGING * rays
-    after[UNRECOGNISED] = staying * states[UNRECOGNISED]
-    for state in (FITTING, CHANGED):
-        after[UNRECOGNISED] += leaving * after[state]
-        after[state] *= 1 - leaving
-    after[CHANGED] += (1 - staying) * states[UNRECOGNISED]
+    after = np.zeros(STATES)
+    for state in range(STATES):
+        staying = states[state] / (1 + rays * switching[state].sum())
+        after[state] += staying
+        for other in range(STATES):
+            after[other] += staying * rays * switching[state, other]
     for state in range(STATES):
         nats = 0.0
         for kind in range(len(counts)):
-            nats += emissions[min(state, ASTRAY), kind] * counts[kind]
+            nats += emissions[state, kind] * counts[kind]
         after[state] *= math.exp(min(max(nats, -200.0), 200.0))
-        total += after[state]
+    total = after.sum()
     for state in range(STATES):
         after[state] = after[state] / total + _LEAST[state]
     return after
@@ -101,7 +91,7 @@ def doubted(states: Floats, state: int, against: float) -> Floats:
 
 def supported(states: Floats, ratio: float) -> Floats:
     """After evidence that is `ratio` times as likely if the pose is right."""
-    after = states * (ratio, ratio, 1.0, 1.0, ratio)
+    after = states * np.where(np.arange(STATES) < LOOK_ALIKE, ratio, 1.0)
     return after / after.sum() + _LEAST
 
 
