@@ -67,11 +67,7 @@ EXPECTED = {CLUTTERED: ("far short",), OPENED: ("outside", "missing")}
 
 RECOGNISED = [FITTING, CLUTTERED, OPENED]
 EMITTING, FOUND = [*RECOGNISED, LOOK_ALIKE], [*RECOGNISED, LOOK_ALIKE, ASTRAY]
-SWITCHES = tuple(
-    np.transpose(
-        [(a, b) for a in RECOGNISED for b in RECOGNISED if a != b] + [(LOOK_ALIKE, ASTRAY)]
-    )
-)
+SWITCHES = tuple(np.transpose([*permutations(RECOGNISED, 2), (LOOK_ALIKE, ASTRAY)]))
 IS_RIGHT = np.arange(STATES) < LOOK_ALIKE
 
 
