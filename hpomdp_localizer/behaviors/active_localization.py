@@ -28,6 +28,7 @@ from hpomdp_localizer.geometry import Pose, wrap
 from hpomdp_localizer.grid.lattice import CELL_SIZE, HEADING_STEP, HEADINGS
 from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.grid.survey import BORDER, CODED_RANGES, DISTANCE_UNIT, UNKNOWN_BIT
+from hpomdp_localizer.maps.history import is_seen_through
 from hpomdp_localizer.robot.estimate import Hypothesis
 from hpomdp_localizer.robot.global_localization import FLANKS
 
@@ -78,6 +79,7 @@ def plan_move(
     floor, pose, _ = guesses[0]
     lattice, exploring, known = model.lattice, None, _raster(inspected)
     distances = _place_distances(model, floor, pose, radius)
+    unseen = {floor: _unseen_surfaces(model, floor) for floor in {each.floor for each in guesses}}
     for horizon in HORIZONS:
         cells = lattice.near(floor, pose.x, pose.y, horizon)
         cells = cells[distances[lattice.places[cells]] <= horizon]
@@ -85,7 +87,8 @@ def plan_move(
         room = KDTree(obstacles).query(points, distance_upper_bound=radius + COMFORT)[0]
         for guess in guesses:
             open_ = room >= radius
-            room[open_] = np.minimum(room[open_], _clearance(model, guess, points[open_]))
+            clearance = _clearance(model, guess, points[open_], unseen[guess.floor])
+            room[open_] = np.minimum(room[open_], clearance)
         cells, points, room = (each[room >= radius] for each in (cells, points, room))
         ways, previous = _ways(lattice.sites[cells, 1:], points, room - radius)
         viewpoints = np.flatnonzero(
@@ -150,8 +153,14 @@ def _place_distances(model: GridModel, number: int, pose: Pose, radius: float) -
     return distances
 
 
-def _clearance(model: GridModel, guess: _Guess, points: Floats) -> Floats:
-    """Metres from each of `points` to the nearest surface, under one hypothesis.
+def _unseen_surfaces(model: GridModel, floor: int) -> KDTree:
+    """In the grid frame, what the map has and the model's lidar tables lack, such as glass."""
+    grid, listed = model.building.floors[floor].map, model.histories[floor]
+    return KDTree((listed[is_seen_through(grid, listed), 1::-1] + 0.5) * grid.resolution)
+
+
+def _clearance(model: GridModel, guess: _Guess, points: Floats, unseen: KDTree) -> Floats:
+    """Metres from each of `points` to the nearest surface, seen or `unseen`, under one hypothesis.
 
     It is 0 off the floor, and in any lift or on any stairs in which the robot does not stand.
     """
@@ -166,7 +175,7 @@ def _clearance(model: GridModel, guess: _Guess, points: Floats) -> Floats:
     shortest = lookup.ranges[cells[cells >= 0][far] - lookup.offsets[floor], 0].min(axis=1)
     metres[far] = np.maximum(metres[far], CODED_RANGES[shortest] - CELL_SIZE / 2)
     clearance = np.zeros(len(points))
-    clearance[cells >= 0] = metres
+    clearance[cells >= 0] = np.minimum(metres, unseen.query(points[cells >= 0])[0])
     origin = model.building.floors[floor].map.origin
     for link in model.building.links:
         for centre in (origin.to(stop.pose)[:2] for stop in link.stops if stop.floor == floor):

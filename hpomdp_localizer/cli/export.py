@@ -20,7 +20,8 @@ _PATH = click.Path(path_type=Path)
     type=click.IntRange(1, 3),
     default=3,
     show_default=True,
-    help="Bags in a row that must have seen a change. With fewer, check the map for parked things.",
+    help="Bags that must have seen a change, and driven on any floor that it frees. "
+    "With fewer, check the map.",
 )
 def command(model: Path, out: Path, visits: int) -> None:
     """Write a Nav2 map of each floor of MODEL, with its lasting changes, and a building file."""
@@ -35,10 +36,18 @@ def command(model: Path, out: Path, visits: int) -> None:
     for floor, listed in zip(learned.building.floors, learned.histories, strict=True):
         grid = floor.map  # as the node serves it
         if visits < history.LASTING:
-            grid = history.with_lasting_changes(grid, listed, visits)
+            grid = history.with_lasting_changes(grid, listed, floor.traversals, visits)
         floors.append(replace(floor, map=grid))
-        if area := history.is_pending(grid, listed).sum() * grid.resolution**2:
-            lines.append(f"{floor.name}: left out {area:,.2f} m2 of changes that may not last")
+        kept = history.is_seen_through(grid, listed)
+        if area := (history.is_pending(grid, listed) & ~kept).sum() * grid.resolution**2:
+            lines.append(
+                f"{floor.name}: left out {area:,.2f} m2 of changes that may not last, "
+                "or of floor that was not driven on"
+            )
+        if area := kept.sum() * grid.resolution**2:
+            lines.append(
+                f"{floor.name}: kept {area:,.2f} m2 of surfaces that the lidar sees through"
+            )
     building = replace(learned.building, floors=tuple(floors))
     export(building, out)
     names = ", ".join(file.name for file in exported_files(building, out))

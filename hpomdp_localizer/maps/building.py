@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from hpomdp_localizer.arrays import Floats, Ints
+from hpomdp_localizer.arrays import Bytes, Floats, Ints
 from hpomdp_localizer.errors import HpomdpError, unknown
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.maps.occupancy import OccupancyMap
@@ -45,6 +45,9 @@ class Floor:
     labels: Ints  # (rows, columns) each pixel's position in `places`, or -1 for none
     doorways: tuple[Doorway, ...] = ()
     elevation: float = 0.0  # metres
+    # (rows, columns) on how many visits, up to `history.LASTING`, the robot's path has shown each
+    # pixel to be passable. One that the map ever had as free has them all. None before learning.
+    traversals: Bytes | None = None
 
     def place_at(self, x: float, y: float) -> str | None:
         """The name of the place at a point of the map frame, if there is one."""

@@ -3,6 +3,9 @@
 A pixel's *history* is one 16-bit number: UNSEEN, CLEAR or SOLID for each of the last VISITS visits
 that saw it, the latest in the lowest two bits. It starts as if every visit had agreed with the map.
 So old visits are forgotten, and a floor's `History` lists only where one disagreed.
+
+That is all the localiser needs. The map for a planner also goes by a floor's `traversals`, as rays
+pass through glass and keep-out lines, where a robot must not.
 """
 
 from __future__ import annotations
@@ -11,7 +14,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hpomdp_localizer.arrays import Floats, Ints, Mask
+from hpomdp_localizer.arrays import Bytes, Floats, Ints, Mask
 from hpomdp_localizer.maps.occupancy import FREE, OCCUPIED, UNKNOWN, OccupancyMap
 
 VISITS = 8
@@ -77,16 +80,23 @@ def flips(histories: Ints) -> Mask:
 def permanence(grid: OccupancyMap, history: History) -> Floats:
     """(n,) the weight of each listed pixel: how likely the next visit finds it as the last did.
 
-    A single change that has been drawn into the map counts in full.
+    A single change counts in full once it is drawn into the map, or rays have lastingly passed.
     """
     flipped = flips(history[:, 2])
     weights = (1 - flipped * CHANGE * FADES ** np.arange(VISITS - 1)).prod(axis=1)
-    return np.where(~is_pending(grid, history) & (flipped.sum(axis=1) == 1), 1.0, weights)
+    passed = (history[:, 2] & 3 == CLEAR) & (streaks(history[:, 2]) >= LASTING)
+    settled = passed | ~is_pending(grid, history)
+    return np.where(settled & (flipped.sum(axis=1) == 1), 1.0, weights)
 
 
 def is_pending(grid: OccupancyMap, history: History) -> Mask:
     """(n,) which of the listed pixels were last seen otherwise than the map has them."""
     return history[:, 2] & 3 != states(grid)[history[:, 0], history[:, 1]]
+
+
+def is_seen_through(grid: OccupancyMap, history: History) -> Mask:
+    """(n,) which of the listed pixels the map has as occupied, though rays last passed them."""
+    return (history[:, 2] & 3 == CLEAR) & grid.occupied[history[:, 0], history[:, 1]]
 
 
 def as_last_seen(grid: OccupancyMap, history: History) -> OccupancyMap:
@@ -99,11 +109,12 @@ def as_last_seen(grid: OccupancyMap, history: History) -> OccupancyMap:
 
 
 def with_lasting_changes(
-    grid: OccupancyMap, history: History, least: int = LASTING
+    grid: OccupancyMap, history: History, traversals: Bytes | None, least: int = LASTING
 ) -> OccupancyMap:
     """The map for a planner: with each change drawn in that `least` visits in a row have seen.
 
-    Left out are changes among things that come and go, and new things that may be parked.
+    Left out are changes among things that come and go, new things that may be parked, and any
+    floor that the robot has not traversed on `least` visits.
     """
     lasting = is_pending(grid, history) & (streaks(history[:, 2]) >= least)
     if not lasting.any():
@@ -117,7 +128,27 @@ def with_lasting_changes(
             if lasting[thing].any():
                 is_parked = state == SOLID and _may_be_parked(points[thing])
                 lasting[thing] &= not is_parked and restless[thing].mean() < 0.5
-    return _drawn(grid, history[lasting])
+    allowed = (history[:, 2] & 3 == SOLID) | _is_passable(grid, history, traversals, least)
+    return _drawn(grid, history[lasting & allowed])
+
+
+def _is_passable(
+    grid: OccupancyMap, history: History, traversals: Bytes | None, least: int
+) -> Mask:
+    """(n,) which of the listed pixels were traversed, on a way that `least` visits have taken.
+
+    No two visits take quite the same pixels, so those that touch are one way.
+    """
+    passable = np.zeros(len(history), bool)
+    if traversals is None:
+        return passable
+    at = history[:, 0], history[:, 1]
+    counts, drawn = traversals[at], states(grid)[at]
+    for state in (UNSEEN, SOLID):
+        taken = np.flatnonzero((drawn == state) & (counts > 0))
+        for way in connected(history[taken, :2].astype(float), 1):
+            passable[taken[way]] = counts[taken[way]].max() >= least
+    return passable
 
 
 def is_restless(grid: OccupancyMap, history: History) -> Mask:
@@ -145,10 +176,15 @@ def connected(points: Floats, gap: float) -> list[Ints]:
     return np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
 
 
+def principal_coordinates(points: Floats) -> Floats:
+    """(n, 2) `points` along and across their longest axis, from their mean."""
+    centred = points - points.mean(axis=0)
+    return centred @ np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
+
+
 def extents(points: Floats) -> tuple[float, float]:
     """The length and the width of `points`, (n, 2), along their principal axes."""
-    centred = points - points.mean(axis=0)
-    width, length = np.ptp(centred @ np.linalg.eigh(centred.T @ centred)[1], axis=0)
+    length, width = np.ptp(principal_coordinates(points), axis=0)
     return float(length), float(width)
 
 

@@ -20,6 +20,8 @@ def pack_building(building: Building) -> tuple[dict[str, Any], dict[str, np.ndar
     for number, floor in enumerate(building.floors):
         arrays[f"building/{number}/pixels"] = floor.map.pixels
         arrays[f"building/{number}/labels"] = floor.labels
+        if floor.traversals is not None:
+            arrays[f"building/{number}/traversals"] = floor.traversals
     header = {
         "floors": [_pack_floor(floor) for floor in building.floors],
         "links": [_pack_link(link) for link in building.links],
@@ -41,7 +43,12 @@ def unpack_building(header: Mapping[str, Any], arrays: Mapping[str, np.ndarray])
 
     try:
         floors = tuple(
-            _unpack_floor(entry, shared(f"building/{n}/pixels"), shared(f"building/{n}/labels"))
+            _unpack_floor(
+                entry,
+                shared(f"building/{n}/pixels"),
+                shared(f"building/{n}/labels"),
+                arrays.get(f"building/{n}/traversals"),
+            )
             for n, entry in enumerate(header["floors"])
         )
         _require(0 < len(floors) == len({floor.name for floor in floors}), "floors")
@@ -61,11 +68,15 @@ def _pack_floor(floor: Floor) -> dict[str, Any]:
     }
 
 
-def _unpack_floor(entry: Mapping[str, Any], pixels: np.ndarray, labels: np.ndarray) -> Floor:
+def _unpack_floor(
+    entry: Mapping[str, Any], pixels: np.ndarray, labels: np.ndarray, traversals: np.ndarray | None
+) -> Floor:
     places = tuple(map(str, entry["places"]))
     _require(0 < len(places) == len(set(places)), "places")
     _require(pixels.dtype == np.int8 and pixels.ndim == 2, "pixels")
     _require(labels.dtype.kind == "i" and labels.shape == pixels.shape, "labels")
+    if traversals is not None:
+        _require(traversals.dtype == np.uint8 and traversals.shape == pixels.shape, "traversals")
     used = np.bincount(np.minimum(labels[labels != -1], len(places)))
     _require(len(used) == len(places) and used.all(), "labels")
     doorways = tuple(
@@ -74,7 +85,7 @@ def _unpack_floor(entry: Mapping[str, Any], pixels: np.ndarray, labels: np.ndarr
     _require(all(0 <= low < high < len(places) for (low, high), *_ in doorways), "doorways")
     resolution, elevation = _numbers(entry["resolution"], entry["elevation"])
     occupancy = OccupancyMap(pixels, resolution, Pose(*_numbers(*entry["origin"])))
-    return Floor(str(entry["name"]), occupancy, places, labels, doorways, elevation)
+    return Floor(str(entry["name"]), occupancy, places, labels, doorways, elevation, traversals)
 
 
 def _pack_link(link: Link) -> dict[str, Any]:

@@ -35,6 +35,7 @@ STRETCH = 20  # steps that are held out together, so that their neighbours say l
 LEAST_BEAMS = 30  # of a sensor whose scans alone give a pose, so that it can be calibrated
 # Metres. A scan is mapped if it pins its pose down to the first, or was tracked to the second.
 SHARP, TRACKED = 0.08, 0.15
+LONGEST_LEG = 1.0  # metres between two steps; the way between any further apart is not known
 VAGUE = 0.3  # metres of deviation from which a pose is reported as unsure
 _WHOLE = -1  # for a number of rays: the sensor's are all those of the tick
 
@@ -85,6 +86,9 @@ class MapLearner:
         passages.count_doorways(tally, model, taught._replace(found=path.trusted))
         passages.count_rides(tally, model, taught)
 
+        followed = tracked.deviations < TRACKED
+        self._count_path(tally, visit, path, followed)
+
         wheels = [tick.displacement.wheels for tick in ticks]
         for lidar in self._lidars(piece, ticks, tracked, path):
             legs, usable = calibration.legs_of(lidar.path, wheels, piece["lags"])
@@ -92,7 +96,7 @@ class MapLearner:
             logs += usable * calibration.log_likelihoods(model.motion, known, legs)
             tally.add(("legs", lidar.name, lidar.as_given), int((usable & counted).sum()))
             tally.offer(repr((lidar.name, lidar.as_given)), legs[usable & counted])
-            self._count_rays(tally, visit, lidar, counted, tracked.deviations < TRACKED)
+            self._count_rays(tally, visit, lidar, counted, followed)
         _count_troubles(tally, piece, tracked)
         points = np.column_stack([path.floors, tracked.poses[:, :2]])
         return Expectation(tally, np.maximum(logs, WORST), held_out, path.found, points)
@@ -138,13 +142,23 @@ class MapLearner:
         self, tally: Tally, visit: int, lidar: _Lidar, counted: Mask, followed: Mask
     ) -> None:
         path = lidar.path
-        sharp = path.covariances[:, 0, 0] + path.covariances[:, 1, 1] < SHARP**2
-        mapped = path.trusted & counted & (sharp | followed)
+        mapped = counted & _is_mapped(path, followed)
         for floor in np.unique(path.floors[mapped]).tolist():
             here = np.flatnonzero(mapped & (path.floors == floor))
             resolution = float(self.model.building.floors[floor].map.resolution)
             scans = [lidar.scans[at] for at in here.tolist()]
             mapping.count_rays(tally, visit, floor, resolution, path.poses[here], scans)
+
+    def _count_path(self, tally: Tally, visit: int, path: Trajectory, followed: Mask) -> None:
+        """Held-out steps count too: the path bears on no likelihood."""
+        mapped, points = _is_mapped(path, followed), path.poses[:, :2]
+        unbroken = np.array([step.carried < 1 for step in path.steps[1:]], bool)
+        driven = mapped[:-1] & mapped[1:] & unbroken & (np.diff(path.floors) == 0)
+        driven &= np.hypot(*np.diff(points, axis=0).T) < LONGEST_LEG
+        for floor in np.unique(path.floors[1:][driven]).tolist():
+            here = np.flatnonzero(driven & (path.floors[1:] == floor))
+            resolution = float(self.model.building.floors[floor].map.resolution)
+            mapping.count_path(tally, visit, floor, resolution, points[here], points[here + 1])
 
 
 class _Reader:
@@ -200,6 +214,12 @@ class _Reader:
             arrays[f"lidars/{number}/rays"] = np.concatenate(rays)
             arrays[f"lidars/{number}/counts"] = np.array(counts)
         return arrays
+
+
+def _is_mapped(path: Trajectory, followed: Mask) -> Mask:
+    """(steps,) those whose pose is good enough to draw from."""
+    sharp = path.covariances[:, 0, 0] + path.covariances[:, 1, 1] < SHARP**2
+    return path.trusted & (sharp | followed)
 
 
 def _is_lidar(scan: Scan) -> bool:

@@ -3,6 +3,7 @@
 A surface has appeared where a visit's rays keep ending, clear of any that is known, and has gone
 where they keep passing. A known surface that they end near stays exactly as it is, so the map
 cannot drift. People leave no trace: more rays cross where they stood than ever hit them.
+What has gone stays in the map for a planner until the robot drives there; see `traversal`.
 """
 
 from __future__ import annotations
@@ -20,8 +21,9 @@ from hpomdp_localizer.grid.view import RANGE, RETURNED, Rays, X, Y
 from hpomdp_localizer.inference.tally import Tally
 from hpomdp_localizer.maps import history
 from hpomdp_localizer.maps.building import Building, Floor
-from hpomdp_localizer.maps.history import CLEAR, SOLID, UNSEEN, VISITS, History
+from hpomdp_localizer.maps.history import CLEAR, LASTING, SOLID, UNSEEN, VISITS, History
 from hpomdp_localizer.maps.occupancy import UNKNOWN
+from hpomdp_localizer.training import traversal
 
 TILE = 128  # pixels along a side
 HITS, PASSES = range(2)
@@ -39,7 +41,10 @@ _MOST = np.iinfo(np.uint16).max
 
 @dataclass(frozen=True)
 class TileCounts:
-    """The hits and passes of one tile, (2, TILE, TILE), on each of the last VISITS that saw it."""
+    """The counts of one tile, (kinds, TILE, TILE), on each of the last VISITS that reached it.
+
+    Those of rays are HITS and PASSES. The robot's path has one kind, which is 0 off the path.
+    """
 
     by_visit: dict[int, Ints]
 
@@ -48,6 +53,9 @@ class TileCounts:
         for visit in self.by_visit.keys() & other.by_visit.keys():
             total[visit] = _short(self.by_visit[visit].astype(np.uint32) + other.by_visit[visit])
         return TileCounts({visit: total[visit] for visit in sorted(total)[-VISITS:]})
+
+
+Tiles = dict[tuple, TileCounts]  # by the pixel of their corner
 
 
 def count_rays(
@@ -63,6 +71,17 @@ def count_rays(
     for row, column in np.argwhere(touched).tolist():
         key = "rays", floor, row + int(low[1]), column + int(low[0])
         tally.add(key, TileCounts({visit: _short(tiles[row, column])}))
+
+
+def count_path(
+    tally: Tally, visit: int, floor: int, resolution: float, starts: Floats, ends: Floats
+) -> None:
+    """Add the legs that the robot drove, between points of the grid frame, to their tiles."""
+    corners, pixels = np.divmod(traversal.path_pixels(starts / resolution, ends / resolution), TILE)
+    for row, column in np.unique(corners @ (1, 1j)).view(float).reshape(-1, 2).astype(int).tolist():
+        tile = np.zeros((1, TILE, TILE), np.uint16)
+        tile[0][tuple(pixels[(corners == (row, column)).all(axis=1)].T)] = 1
+        tally.add(("driven", floor, row, column), TileCounts({visit: tile}))
 
 
 @kernel(fastmath=True)
@@ -97,41 +116,45 @@ def revised(
     for number, floor in enumerate(start.floors):
         origin = counted_on.floors[number].map.origin
         shift = np.rint(floor.map.to_pixels(np.array(origin[:2]))[::-1]).astype(int)
-        tiles = {
-            tuple(np.multiply(corner, TILE) + shift): counts
-            for (on, *corner), counts in tally.of_kind("rays")
-            if on == number
-        }
+        tiles, driven = (
+            {
+                tuple(np.multiply(corner, TILE) + shift): counts
+                for (on, *corner), counts in tally.of_kind(kind)
+                if on == number
+            }
+            for kind in ("rays", "driven")
+        )
         if tiles:
-            floors[number], after[number] = _revised_floor(floor, histories[number], tiles, noise)
+            before = histories[number]
+            floors[number], after[number] = _revised_floor(floor, before, tiles, driven, noise)
     return replace(start, floors=tuple(floors)), after
 
 
 def _revised_floor(
-    floor: Floor, before: History, tiles: dict[tuple, TileCounts], noise: float
+    floor: Floor, before: History, tiles: Tiles, driven: Tiles, noise: float
 ) -> tuple[Floor, History]:
-    """`tiles` go by the pixel of their corner. The work is done on a map that holds them all."""
-    shape, corners = np.array(floor.map.pixels.shape), np.array(list(tiles))
+    """The work is done on a map that holds all the `tiles` of rays, and all those `driven` on."""
+    shape, corners = np.array(floor.map.pixels.shape), np.array([*tiles, *driven])
     near = max(int(NEAR * noise / floor.map.resolution), 1)
     least_hits, rim = LEAST_HITS * max(noise / FINE_NOISE, 1) ** 2, 2 * near + 1
     low = np.minimum(corners.min(axis=0) - rim, 0)
     wide = _cut(floor, low, np.maximum(corners.max(axis=0) + TILE + rim, shape)).map
     image = history.unfolded(wide, before - (*low, 0))
+    traversals = np.zeros(image.shape, np.uint8)
+    if floor.traversals is not None:
+        traversals = _window(floor.traversals, low, image.shape, 0)
     for visit in sorted({visit for tile in tiles.values() for visit in tile.by_visit}):
-        counts, seen = np.zeros((2, *image.shape), np.uint16), {}
-        visited = [corner for corner, tile in tiles.items() if visit in tile.by_visit]
-        for corner in visited:
-            rows, columns = _square(corner - low)
-            counts[:, rows, columns] = tiles[corner].by_visit[visit]
-        for corner in visited:
+        counts, seen = _mosaic(tiles, visit, low, (2, *image.shape)), np.zeros_like(image)
+        for corner in (corner for corner, tile in tiles.items() if visit in tile.by_visit):
             rows, columns = _square(corner - low, rim)
             hits, passes = counts[:, rows, columns]
             judged = _seen(image[rows, columns] & 3, hits, passes, near, least_hits)
-            seen[corner] = judged[rim:-rim, rim:-rim]
-        for corner in visited:
-            part = image[_square(corner - low)]
-            part[:] = history.after_visit(part, seen[corner])
-        wide = history.with_lasting_changes(wide, history.folded(wide, image))
+            seen[_square(corner - low)] = judged[rim:-rim, rim:-rim]
+        image = history.after_visit(image, seen)
+        path = _mosaic(driven, visit, low, (1, *image.shape))[0] > 0
+        traversals += traversal.traversed(wide, image & 3, seen, path, FARTHEST)
+        traversals[wide.free | (traversals > LASTING)] = LASTING
+        wide = history.with_lasting_changes(wide, history.folded(wide, image), traversals)
 
     # The map grows by whole metres, so that its cells and patches lie as they did.
     pixels = np.argwhere(image) + low
@@ -139,7 +162,8 @@ def _revised_floor(
     first = pixels.min(axis=0, initial=0) // metre * metre
     grown = _cut(floor, first, np.maximum(pixels.max(axis=0) + 1, shape))
     served = _window(wide.pixels, first - low, grown.labels.shape, UNKNOWN)
-    grown = replace(grown, map=replace(grown.map, pixels=served))
+    traversals = _window(traversals, first - low, served.shape, 0)
+    grown = replace(grown, map=replace(grown.map, pixels=served), traversals=traversals)
     after = history.folded(grown.map, _window(image, first - low, served.shape, 0))
     now = history.as_last_seen(grown.map, after)
     was_free = _window(history.as_last_seen(floor.map, before).free, first, served.shape, False)
@@ -190,6 +214,15 @@ def _window(image: np.ndarray, low: Ints, shape: Sequence[int] | Ints, fill: int
     padded = np.pad(image, np.column_stack([before, after]), constant_values=fill)
     row, column = low + before
     return padded[row : row + shape[0], column : column + shape[1]].copy()
+
+
+def _mosaic(tiles: Tiles, visit: int, low: Ints, shape: tuple[int, ...]) -> Ints:
+    """One visit's counts as an image of `shape`, (kinds, rows, columns), that starts at `low`."""
+    counts = np.zeros(shape, np.uint16)
+    for corner, tile in tiles.items():
+        rows, columns = _square(corner - low)
+        counts[:, rows, columns] = tile.by_visit.get(visit, 0)
+    return counts
 
 
 def _square(corner: Ints, rim: int = 0) -> tuple[slice, slice]:

@@ -10,6 +10,7 @@ from hpomdp_localizer import HpomdpError, Localizer, Pose, Scan, Search
 from hpomdp_localizer.behaviors.active_localization import plan_move
 from hpomdp_localizer.behaviors.search import PATIENCE, Velocity
 from hpomdp_localizer.grid.model import GridModel
+from hpomdp_localizer.maps import history
 from hpomdp_localizer.maps.building import Link, Stop
 from hpomdp_localizer.robot.estimate import Hypothesis
 from hpomdp_localizer.sim.plan import Box, Plan, enclosure, wall
@@ -62,6 +63,15 @@ def test_a_route_keeps_off_stairs_that_any_hypothesis_has():
     )
     route, gain = plan(GridModel(building), (12, 1, 0), (12, 6, 0))
     assert route[:, 0].min() > 9.5 and gain == 0
+
+
+def test_a_route_does_not_cross_a_line_that_the_lidar_has_learned_to_see_through():
+    lined = building_of(*TWINS, *wall(9, 0, 9, 2), *wall(9, 5, 9, 7))
+    grid, plain = lined.floors[0].map, twins().building.floors[0]
+    seen = history.unfolded(plain.map, history.NO_HISTORY)
+    building = replace(lined, floors=(replace(plain, map=grid),))
+    route, gain = plan(GridModel(building, [history.folded(grid, seen)]), (12, 1, 0), (12, 6, 0))
+    assert route[:, 0].min() > 9 + RADIUS and gain == 0
 
 
 def test_there_is_no_plan_for_a_robot_that_is_hemmed_in_or_too_wide():

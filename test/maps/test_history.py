@@ -38,16 +38,22 @@ def seen(*parts):
     ],
 )
 def test_only_a_lasting_change_that_is_no_parked_thing_is_drawn(parts, drawn):
-    assert history.with_lasting_changes(GRID, seen(*parts)).occupied[parts[0]].any() == drawn
+    assert history.with_lasting_changes(GRID, seen(*parts), None).occupied[parts[0]].any() == drawn
 
 
 def test_recent_visits_outweigh_old_ones_and_eight_are_forgotten():
     visits = "#-#-#-#", "#-#", "#", "###"
     weights = [history.permanence(GRID, seen(WALL, each))[0] for each in visits]
     assert weights == sorted(weights) and weights[0] < 0.2
-    drawn = history.with_lasting_changes(GRID, seen(WALL, "###"))
+    drawn = history.with_lasting_changes(GRID, seen(WALL, "###"), None)
     assert history.permanence(drawn, seen(WALL, "###"))[0] == 1
     assert len(seen(WALL, "#" + "-" * 7)) and not len(seen(WALL, "#" + "-" * 8))
+
+
+def test_rays_count_in_full_through_a_wall_that_the_map_keeps():
+    outer = np.s_[60:80, 10]
+    assert GRID.occupied[outer].all() and history.is_seen_through(GRID, seen(outer, "---")).all()
+    assert history.permanence(GRID, seen(outer, "---")).min() == 1
 
 
 def test_a_ray_counts_for_little_on_what_comes_and_goes_and_may_pass_through_it():

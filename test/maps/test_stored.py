@@ -42,6 +42,7 @@ def test_a_building_comes_back_whole(tower):
         lambda header, arrays: header["floors"][0].update(origin="left"),
         lambda header, arrays: header["links"][0].update(kind="rope"),
         lambda header, arrays: arrays.pop("building/1/pixels"),
+        lambda header, arrays: arrays.update({"building/0/traversals": np.zeros((2, 2), np.uint8)}),
         lambda header, arrays: arrays.update({"building/0/labels": np.zeros((2, 2), int)}),
         lambda header, arrays: arrays.update(
             {"building/0/labels": arrays["building/0/labels"] - 1}

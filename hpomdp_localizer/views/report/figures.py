@@ -13,14 +13,20 @@ from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.training.trainer import Score
 from hpomdp_localizer.views.palette import FOUND, SCAN, TEXT, UNSURE
 from hpomdp_localizer.views.places import draw_floor
-from hpomdp_localizer.views.report.findings import FLOOR, GONE, NEW, RESTLESS, Changed
+from hpomdp_localizer.views.report.findings import FLOOR, GONE, KEPT, NEW, RESTLESS, Changed
 
 if TYPE_CHECKING:
     from hpomdp_localizer.grid.model import GridModel
     from hpomdp_localizer.tables.model import Model
 
 _WIDTH = 9.0  # inches
-_COLOURS = {NEW: FOUND, GONE: (0.85, 0.1, 0.45), FLOOR: (0.7, 0.9, 0.75), RESTLESS: (0.9, 0.8, 0.3)}
+_COLOURS = {
+    NEW: FOUND,
+    GONE: (0.85, 0.1, 0.45),
+    KEPT: (0.55, 0.25, 0.9),
+    FLOOR: (0.7, 0.9, 0.75),
+    RESTLESS: (0.9, 0.8, 0.3),
+}
 _MOST_NAMES = 40
 
 

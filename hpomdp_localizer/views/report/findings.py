@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from hpomdp_localizer.inference.tally import Tally
 
 NEW, GONE, FLOOR, RESTLESS = "new surface", "surface gone", "new floor", "things come and go"
+KEPT = "seen through, but kept"
 _GAP = 0.25  # metres between two changes
 _LEAST_LENGTH = 0.4  # metres, for a change to be worth listing
 _LEAST_SCALE, _LEAST_VEER = 0.02, 0.01  # errors of the odometry that are worth mending
@@ -51,7 +52,8 @@ def changed(start: GridModel, model: GridModel) -> Iterator[Changed]:
         now, drawn = image & 3, history.states(grid)
         masks = {
             NEW: (now == SOLID) & (before != SOLID) & ~restless,
-            GONE: (now == CLEAR) & (before == SOLID) & ~restless,
+            GONE: (drawn == CLEAR) & (now == CLEAR) & (before == SOLID) & ~restless,
+            KEPT: (drawn == SOLID) & (now == CLEAR) & ~restless,
             FLOOR: (now == CLEAR) & (before == UNSEEN) & ~restless & (floor.labels >= 0),
             RESTLESS: restless,
         }
@@ -63,11 +65,11 @@ def changed(start: GridModel, model: GridModel) -> Iterator[Changed]:
 def changes(model: GridModel, found: list[Changed]) -> Listing:
     """The largest, each with what the exported map makes of it."""
     rows, lengths = [], []
-    for floor, kind, points, visits in found:
+    for floor, kind, points, visits in (each for each in found if each.kind != KEPT):
         for run in history.connected(points, 4 * _GAP if kind == RESTLESS else _GAP):
             (length, width), (x, y) = history.extents(points[run]), points[run].mean(axis=0)
             if length > _LEAST_LENGTH:
-                state = "no" if kind == RESTLESS else _drawn(int(np.median(visits[run])))
+                state = "no" if kind == RESTLESS else _drawn(kind, int(np.median(visits[run])))
                 place, size = model.place_near(floor, Pose(x, y)), f"{length:.1f} x {width:.1f}"
                 rows.append((place, kind, f"{x:.1f}", f"{y:.1f}", size, state))
                 lengths.append(length)
@@ -75,9 +77,23 @@ def changes(model: GridModel, found: list[Changed]) -> Listing:
     return Listing("Largest changes", headings, [rows[at] for at in largest(np.array(lengths))])
 
 
-def _drawn(visits: int) -> str:
+def kept(model: GridModel, found: list[Changed]) -> Listing:
+    """The longest surfaces that rays pass through, and the exported map still has."""
+    rows, lengths = [], []
+    for floor, _, points, visits in (each for each in found if each.kind == KEPT):
+        for run in history.connected(points, _GAP):
+            (length, _), middle = history.extents(points[run]), Pose(*points[run].mean(axis=0))
+            spans = (f"{axis.min():.2f} to {axis.max():.2f}" for axis in points[run].T)
+            rows.append((model.place_near(floor, middle), *spans, f"{np.median(visits[run]):.0f}"))
+            lengths.append(length)
+    headings = "In or near", "x, m", "y, m", "Visits in a row"
+    longest = largest(np.array(lengths), _LEAST_LENGTH)
+    return Listing("Seen through, but kept", headings, [rows[at] for at in longest])
+
+
+def _drawn(kind: str, visits: int) -> str:
     if visits >= LASTING:
-        return "no: it may be parked"
+        return "no: it may be parked" if kind == NEW else f"no: not driven on in {LASTING} visits"
     return f"not yet: seen on {visits} of {LASTING} visits" if visits else "yes"
 
 

@@ -26,6 +26,7 @@ def save_report(path: str | Path, outcome: Outcome) -> None:
         parts["parameters"] = grid_tables.parameters(start, model)
         parts["parameters"].append(grid_tables.traffic(model, outcome.traffic))
         parts["changes"] = findings.changes(model, changed)
+        parts["kept"] = findings.kept(model, changed)
         parts["unsure"] = findings.unsure(model, outcome.tally)
         parts["fixes"] = list(findings.fixes(model, outcome.tally))
     else:
