@@ -44,6 +44,8 @@ class BagFrames:
         self._inputs: dict[str, list[Input]] = defaultdict(list)
         for source in inputs:
             self._inputs[source.topic].append(source)
+        others = {source.topic for source in inputs if source.role != "odometry"}
+        self._odometry_topics = self._inputs.keys() - others
         self._last_scan = 0  # when it was received
         self._held: list[str] | None = []  # warnings: if no frame comes, one error says it all
         if wiring.motion != asked.motion:
@@ -94,8 +96,7 @@ class BagFrames:
 
     def _is_needless(self, topic: str, received: int) -> bool:
         """As in the node, the odometry's topic adds nothing while TF has the odometry."""
-        is_odometry = all(source.role == "odometry" for source in self._inputs[topic])
-        return is_odometry and self.path.kinematics.is_on_tf(received)
+        return topic in self._odometry_topics and self.path.kinematics.is_on_tf(received)
 
     def _warn(self, warning: str) -> None:
         if self._held is None:

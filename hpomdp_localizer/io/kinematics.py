@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.io.odometry import DeadReckoning, OdometryTrack
-from hpomdp_localizer.io.tf_buffer import TfBuffer, Transform, frame_name
+from hpomdp_localizer.io.tf_buffer import MAX_FRAMES, TfBuffer, Transform, frame_name
 from hpomdp_localizer.io.wiring import Wiring
 from hpomdp_localizer.robot.frame import SECOND
 
@@ -44,6 +45,10 @@ class Kinematics:
         self._tree = TfBuffer()
         self._on_tf: dict[str, OdometryTrack] = {}  # by the frame that each moves
         self._on_topic: OdometryTrack | None = None
+        # Every message asks these, and the answers change only with the shape of the tree.
+        self._odom_frame_over = lru_cache(MAX_FRAMES)(self._find_odom_frame_over)
+        self._is_odom = lru_cache(MAX_FRAMES)(self._has_odom_name)
+        self._tracks_of = lru_cache(MAX_FRAMES)(self._find_tracks)
 
     @property
     def lacks_odometry(self) -> bool:
@@ -56,7 +61,9 @@ class Kinematics:
         """Take one transform of /tf or /tf_static. A localiser's, from the map, is left out."""
         if parent == self._map_frame != self._named_odom_frame:
             return
-        self._tree.add(parent, child, stamp, transform, static)
+        if self._tree.add(parent, child, stamp, transform, static):
+            self._odom_frame_over.cache_clear()
+            self._tracks_of.cache_clear()
         if static or not self._from_tf or (self._is_odom(parent) and self._is_odom(child)):
             return
         if self._is_odom(child):
@@ -65,6 +72,7 @@ class Kinematics:
             return
         if child not in self._on_tf:
             self._on_tf[child] = OdometryTrack(parent, child)
+            self._tracks_of.cache_clear()
         self._on_tf[child].add(stamp, transform, now)
 
     def add_odometry(
@@ -73,21 +81,24 @@ class Kinematics:
         """Take the pose of a nav_msgs/Odometry."""
         if self._on_topic is None:
             self._on_topic = OdometryTrack(parent or "odom", child or "base_link")
+            self._tracks_of.cache_clear()
         self._on_topic.add(stamp, transform, now)
 
-    def _is_odom(self, frame: str) -> bool:
+    def _has_odom_name(self, frame: str) -> bool:
         if self._named_odom_frame:
             return frame == self._named_odom_frame
         return "odom" in frame.rpartition("/")[2].lower()
 
-    def _odom_frame_over(self, frame: str) -> str:
+    def _find_odom_frame_over(self, frame: str) -> str:
         """The odometry frame to which `frame` is fixed or, with none, the topmost frame."""
         fixed = self._tree.lineage(frame, static=True)
         return next(filter(self._is_odom, fixed), fixed[-1])
 
     def tracks(self, sensor: str = "") -> list[OdometryTrack]:
         """The odometry that moves the base or, while that is unknown, `sensor`. TF's is first."""
-        frame = self.base_frame or sensor
+        return self._tracks_of(self.base_frame or sensor)
+
+    def _find_tracks(self, frame: str) -> list[OdometryTrack]:
         lineage = self._tree.lineage(frame) if frame else list(self._on_tf)
         tracks = [self._on_tf[child] for child in lineage if child in self._on_tf][:1]
         if tracks and frame and tracks[0].parent in lineage[: lineage.index(tracks[0].child)]:
@@ -184,7 +195,8 @@ class Kinematics:
             if below is None:
                 return None
             transform = transform.compose(below)
-        return Fix(stamp, transform.seen_from_above(), track, sample.stretch, frame)
+        pose = sample.pose if transform is sample.transform else transform.seen_from_above()
+        return Fix(stamp, pose, track, sample.stretch, frame)
 
     def continues(self, before: Fix, after: Fix) -> bool:
         """Whether the robot really moved from one fix to the other."""

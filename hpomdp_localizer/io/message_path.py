@@ -68,7 +68,7 @@ class MessagePath:
     def receive(self, source: Input, message: Any, now: int) -> list[Frame]:
         """Take one message, and return the frames it completes. A bad one is skipped."""
         try:
-            row = message_type(source.role, message)
+            row = message_type(source.role, type(message).__name__)
             return _HANDLERS[row.kind](self, source, message, row.decode(message, self.wiring), now)
         except HpomdpError as error:
             self.skip(f"a message on {source.topic}: {error}")
@@ -140,6 +140,8 @@ class MessagePath:
         return self._frames(fix, now)
 
     def _release(self, patient: bool = True) -> list[Frame]:
+        if self._queue.is_empty:
+            return []
         return [frame for scan in self._queue.release(patient) for frame in self._join(scan)]
 
     def _join(self, located: Located) -> list[Frame]:

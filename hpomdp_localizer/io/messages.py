@@ -170,8 +170,8 @@ def type_names(role: str) -> tuple[str, ...]:
     return tuple(row.name for row in rows_for(role) if row.name)
 
 
-def message_type(role: str, message: Any) -> MessageType:
-    """The row for a message on a topic in this role."""
+@cache
+def message_type(role: str, name: str) -> MessageType:
+    """The row for a message of the class of this `name`, on a topic in this role."""
     usual, *others = rows_for(role)
-    name = type(message).__name__
     return next((row for row in others if name.endswith(row.name.rpartition("/")[2])), usual)

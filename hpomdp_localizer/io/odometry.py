@@ -51,12 +51,8 @@ class Sample(NamedTuple):
     """An odometry pose. Between poses of different stretches lies a jump, and no motion."""
 
     transform: Transform
+    pose: Pose  # the transform, seen from above
     stretch: int
-
-    @property
-    def pose(self) -> Pose:
-        """The transform, seen from above."""
-        return self.transform.seen_from_above()
 
 
 class OdometryTrack:
@@ -91,7 +87,7 @@ class OdometryTrack:
         if len(self._stamps) >= 2 * _SAMPLES:
             del self._stamps[:_SAMPLES], self._samples[:_SAMPLES]
         self._stamps.append(stamp)
-        self._samples.append(Sample(transform, self._stretch))
+        self._samples.append(Sample(transform, pose, self._stretch))
         self.heard = now
 
     def is_contested(self, now: int) -> bool:
@@ -107,13 +103,12 @@ class OdometryTrack:
             return False
         x, y, yaw = known.pose
         step = (pose.x - x) / _LEAP, (pose.y - y) / _LEAP, wrap(pose.yaw - yaw) / _LEAP_TURN
-        if math.hypot(*step) < 1 or not is_new:
-            return math.hypot(*step) >= 1
+        size = math.hypot(*step)
+        if size < 1 or not is_new:
+            return size >= 1
         (began, leap), self._leap = self._leap, (self.newest, step)
         along = sum(a * b for a, b in zip(leap, step, strict=True))
-        return (
-            stamp - began < _THERE_AND_BACK and along < -math.hypot(*leap) * math.hypot(*step) / 2
-        )
+        return stamp - began < _THERE_AND_BACK and along < -math.hypot(*leap) * size / 2
 
     def _jumps(self, stamp: int, pose: Pose) -> bool:
         """Whether `pose` is out of any robot's reach, or is a sudden return to zero."""
@@ -124,10 +119,11 @@ class OdometryTrack:
         if distance > _STAMP_SLACK + _TOP_SPEED * (stamp - self.newest) / SECOND:
             return True
         # A robot that drives on is up to one stride from zero when it next reports.
-        near_zero = math.hypot(pose.x, pose.y) < _AT_ZERO + min(stride, _LONGEST_STRIDE)
-        facing_zero = abs(pose.yaw) < _AT_ZERO + min(swing, _LONGEST_STRIDE)
-        sudden = distance > 3 * (stride + _AT_ZERO) or turn > 3 * (swing + _AT_ZERO)
-        return near_zero and facing_zero and sudden
+        return (
+            (distance > 3 * (stride + _AT_ZERO) or turn > 3 * (swing + _AT_ZERO))
+            and math.hypot(pose.x, pose.y) < _AT_ZERO + min(stride, _LONGEST_STRIDE)
+            and abs(pose.yaw) < _AT_ZERO + min(swing, _LONGEST_STRIDE)
+        )
 
     def at(self, stamp: int, tolerance: int = 0) -> Sample | None:
         """The pose at `stamp`, or None if that is over `tolerance` outside what is known."""
@@ -143,11 +139,12 @@ class OdometryTrack:
         return self._samples[-1] if ahead <= tolerance else None
 
     def _blend(self, first: int, second: int, stamp: int) -> Sample:
-        (start, stretch), (end, end_stretch) = self._samples[first], self._samples[second]
-        if stretch != end_stretch:
-            return self._samples[first]
+        start, end = self._samples[first], self._samples[second]
+        if start.stretch != end.stretch or stamp == self._stamps[first]:
+            return start
         share = (stamp - self._stamps[first]) / (self._stamps[second] - self._stamps[first])
-        return Sample(start.blend(end, share), stretch)
+        transform = start.transform.blend(end.transform, share)
+        return Sample(transform, transform.seen_from_above(), start.stretch)
 
 
 class DeadReckoning:

@@ -64,6 +64,11 @@ class ScanQueue:
         """The last usable message of each sensor."""
         return [received for _, received in self._sensors.values()]
 
+    @property
+    def is_empty(self) -> bool:
+        """Whether no message waits."""
+        return not self._waiting
+
     def add(self, received: Received) -> None:
         """Queue a message. Raises HpomdpError if it is late."""
         sensor = received.topic, received.frame

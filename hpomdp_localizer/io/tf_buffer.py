@@ -118,17 +118,22 @@ class TfBuffer:
         self._joints: dict[str, _Joint] = {}
         self._static_lookups: dict[tuple[str, str], Transform] = {}
 
-    def add(self, parent: str, child: str, stamp: int, transform: Transform, static: bool) -> None:
-        """Note where `child` lies in `parent` at `stamp`, or for good if it is `static`."""
+    def add(self, parent: str, child: str, stamp: int, transform: Transform, static: bool) -> bool:
+        """Note where `child` lies in `parent` at `stamp`, or for good if it is `static`.
+
+        Returns whether that may have changed the shape of the tree, and not just moved a joint.
+        """
         joint = self._joints.get(child)
-        if joint is None or static or joint.static or joint.parent != parent:
-            if child in self.lineage(parent):
-                raise HpomdpError(f"the transform from {parent!r} to {child!r} closes a loop")
-            if joint is None and len(self._joints) >= MAX_FRAMES:
-                raise HpomdpError(f"there are over {MAX_FRAMES} frames")
-            joint = self._joints[child] = _Joint(parent, deque(maxlen=_JOINT_SAMPLES), static)
-            self._static_lookups.clear()
-        joint.samples.append((stamp, transform))
+        if joint and joint.parent == parent and not (static or joint.static):
+            joint.samples.append((stamp, transform))
+            return False
+        if child in self.lineage(parent):
+            raise HpomdpError(f"the transform from {parent!r} to {child!r} closes a loop")
+        if joint is None and len(self._joints) >= MAX_FRAMES:
+            raise HpomdpError(f"there are over {MAX_FRAMES} frames")
+        self._joints[child] = _Joint(parent, deque([(stamp, transform)], _JOINT_SAMPLES), static)
+        self._static_lookups.clear()
+        return True
 
     def lineage(self, frame: str, static: bool = False) -> list[str]:
         """`frame`, its parent, and so on up to the root, or as far as the links are `static`."""

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache, partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -19,9 +19,11 @@ from hpomdp_localizer.io.bag_frames import BagFrames
 from hpomdp_localizer.io.bags import Bag, bag_files
 from hpomdp_localizer.io.wiring import Wiring
 from hpomdp_localizer.maps.loading import is_written, load_written
-from hpomdp_localizer.robot.frame import SECOND
+from hpomdp_localizer.robot.frame import SECOND, Frame
 from hpomdp_localizer.training.learner import Arrays, Hint, Learner
 from hpomdp_localizer.training.workspace import name_for, read_json, write_json
+
+_BATCH = 256  # frames
 
 _log = logging.getLogger(__name__)
 
@@ -82,7 +84,7 @@ def _read_bag(model: Path, wiring: Wiring, hint: Hint, progress: bool, bag: Path
             return Recording(**done)
         with Bag(bag) as opened:
             frames = BagFrames(opened, wiring, progress)
-            streamed = iter(frames)
+            streamed = _in_batches(iter(frames))
             first = next(streamed)
             recording = Recording(str(bag), began=first.nanoseconds // (60 * SECOND))
             pieces = learner.pieces(chain([first], streamed), hint, frames.path.skip)
@@ -97,6 +99,12 @@ def _read_bag(model: Path, wiring: Wiring, hint: Hint, progress: bool, bag: Path
     recording.skipped.update(frames.path.skipped)
     write_json(note, asdict(recording))
     return recording
+
+
+def _in_batches(frames: Iterator[Frame]) -> Iterator[Frame]:
+    """The same frames, read ahead, so that decoding and tracking share the CPU's caches less."""
+    while batch := list(islice(frames, _BATCH)):
+        yield from batch
 
 
 def _keep(piece: Arrays, file: Path, recording: Recording) -> None:

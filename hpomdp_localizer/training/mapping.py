@@ -78,10 +78,14 @@ def count_path(
 ) -> None:
     """Add the legs that the robot drove, between points of the grid frame, to their tiles."""
     corners, pixels = np.divmod(traversal.path_pixels(starts / resolution, ends / resolution), TILE)
-    for row, column in np.unique(corners @ (1, 1j)).view(float).reshape(-1, 2).astype(int).tolist():
-        tile = np.zeros((1, TILE, TILE), np.uint16)
-        tile[0][tuple(pixels[(corners == (row, column)).all(axis=1)].T)] = 1
-        tally.add(("driven", floor, row, column), TileCounts({visit: tile}))
+    low = corners.min(axis=0)
+    touched = np.zeros(corners.max(axis=0) - low + 1, bool)
+    tiles = np.zeros((*touched.shape, 1, TILE, TILE), np.uint16)
+    rows, columns = (corners - low).T
+    touched[rows, columns] = tiles[rows, columns, 0, pixels[:, 0], pixels[:, 1]] = True
+    for row, column in np.argwhere(touched).tolist():
+        key = "driven", floor, row + int(low[0]), column + int(low[1])
+        tally.add(key, TileCounts({visit: tiles[row, column].copy()}))
 
 
 @kernel(fastmath=True)
