@@ -27,6 +27,9 @@ FEW_WALLS = 0.1
 PASSING = 128  # in 255ths: a pixel of less permanence may or may not stop a ray
 LEEWAY = 0.2  # metres by which a thing that comes and goes may stand elsewhere next time
 RAYS = 4  # for each cell and direction, spread over both
+# Of a ray: its start and one king's move along it, in pixels; the moves that it has made, and may.
+_X, _Y, _DX, _DY, _GONE, _LIMIT = range(6)
+_MOVES = 6  # that `_march` makes at a time
 
 
 def survey_floor(
@@ -50,10 +53,11 @@ def survey_floor(
     distances = _distance_field(np.pad(seeds, BORDER, constant_values=255), resolution)
     distances &= 255 - UNKNOWN_BIT
     distances |= np.pad(unknown, BORDER, constant_values=True)
+    walls = _chessboard_distance(np.pad(seeds == 255, 1, constant_values=True))[1:-1, 1:-1].copy()
     return {
         "sites": sites,
         "labels": labels[anchors[:, 1].astype(int), anchors[:, 0].astype(int)],
-        "ranges": _cast_rays(clearance, unsure, seeds < 255, sites, anchors, resolution),
+        "ranges": _cast_rays(clearance, unsure, walls, sites, anchors, resolution),
         "distances": distances,
         "weights": _weights(permanence, surface, resolution),
     }
@@ -120,62 +124,95 @@ def _chessboard_distance(targets: Mask) -> Bytes:
 
 @kernel(fastmath=True)
 def _cast_rays(
-    clearance: Bytes, unknown: Mask, walls: Mask, sites: Ints, anchors: Floats, resolution: float
+    clearance: Bytes, unknown: Mask, walls: Bytes, sites: Ints, anchors: Floats, resolution: float
 ) -> Bytes:
     """(cells, 2, HEADINGS) the shortest and the longest range from within each cell, as bytes.
 
+    The longest goes on through `walls`, which has each pixel's king's moves to the outside of one.
     A ray that enters `unknown` space or leaves the map may go on for any length. The longest range
     is then where it did so, with the UNKNOWN_BIT set.
     """
     height, width = clearance.shape
-    side, reach = CELL_SIZE / resolution, FARTHEST / resolution
-    angles = (np.arange(HEADINGS * RAYS) - (RAYS - 1) / 2) * HEADING_STEP / RAYS
+    side, reach, count = CELL_SIZE / resolution, FARTHEST / resolution, HEADINGS * RAYS
+    angles = (np.arange(count) - (RAYS - 1) / 2) * HEADING_STEP / RAYS
     strides = 1 / np.maximum(np.abs(np.cos(angles)), np.abs(np.sin(angles)))
-    dx, dy = np.cos(angles) * strides, np.sin(angles) * strides  # one king's move along each ray
-    starts, gone = np.empty((RAYS, 2)), np.empty(len(angles))
-    flying, unbounded = np.empty(len(angles), np.uint32), np.zeros(HEADINGS, np.bool_)
-    ranges = np.empty((len(sites), 2, HEADINGS), np.uint8)
+    depths = np.ceil(DEEPEST / resolution / strides)  # in king's moves
+    rays, work, numbers = (
+        np.empty((6, count)),
+        np.empty((6, count)),
+        np.empty((3, count), np.uint32),
+    )
+    rays[_DX], rays[_DY] = np.cos(angles) * strides, np.sin(angles) * strides
+    gone, limit, near = rays[_GONE], rays[_LIMIT], np.empty(count)
+    unbounded, ranges = np.empty(count, np.bool_), np.empty((len(sites), 2, HEADINGS), np.uint8)
     for cell in range(len(sites)):
         for corner, (right, up) in enumerate(((0.1, 0.3), (0.9, 0.7), (0.7, 0.1), (0.3, 0.9))):
             x, y = (sites[cell, 1] + right) * side, (sites[cell, 0] + up) * side
             clear = x < width and y < height and clearance[int(y), int(x)] > 0
-            starts[corner, 0] = x if clear else anchors[cell, 0]
-            starts[corner, 1] = y if clear else anchors[cell, 1]
-        count = len(angles)
+            rays[_X, corner::RAYS] = x if clear else anchors[cell, 0]
+            rays[_Y, corner::RAYS] = y if clear else anchors[cell, 1]
+        gone[:], limit[:] = 0.0, reach
+        _march(clearance, 0.5, rays, work, numbers)
         for ray in range(count):
-            flying[ray], gone[ray] = ray, 0.0
-        while count:  # all rays advance in turn, so that their memory reads overlap
-            still_flying = 0
-            for slot in range(count):
-                ray = flying[slot]
-                x = starts[ray % RAYS, 0] + gone[ray] * dx[ray]
-                y = starts[ray % RAYS, 1] + gone[ray] * dy[ray]
-                if 0 <= x < width and 0 <= y < height and gone[ray] < reach:
-                    room = clearance[np.uint32(y), np.uint32(x)]
-                    gone[ray] += max(room - 0.5, 0.0)
-                    flying[still_flying] = ray
-                    still_flying += room > 0
-                    if room == 0 and unknown[np.uint32(y), np.uint32(x)]:
-                        unbounded[ray // RAYS] = True
-                else:
-                    unbounded[ray // RAYS] = True
-            count = still_flying
+            x = rays[_X, ray] + gone[ray] * rays[_DX, ray]
+            y = rays[_Y, ray] + gone[ray] * rays[_DY, ray]
+            ended = 0 <= x < width and 0 <= y < height and gone[ray] < reach
+            unbounded[ray] = not ended or unknown[np.uint32(y), np.uint32(x)]
+            near[ray], gone[ray], limit[ray] = gone[ray], gone[ray] + 1, gone[ray] + 1 + depths[ray]
+        _march(walls, 0.0, rays, work, numbers)
         for heading in range(HEADINGS):
-            shortest, longest = reach, 0.0
+            shortest, longest, is_open = reach, 0.0, False
             for ray in range(heading * RAYS, (heading + 1) * RAYS):
-                shortest, far = min(shortest, gone[ray] * strides[ray]), gone[ray]
-                while (far - gone[ray]) * strides[ray] * resolution < DEEPEST:
-                    x = starts[ray % RAYS, 0] + (far + 1) * dx[ray]
-                    y = starts[ray % RAYS, 1] + (far + 1) * dy[ray]
-                    if not (0 <= x < width and 0 <= y < height and walls[int(y), int(x)]):
-                        break
-                    far += 1
-                longest = max(longest, min(far * strides[ray], reach))
+                shortest = min(shortest, near[ray] * strides[ray])
+                longest = max(longest, (min(gone[ray], limit[ray]) - 1) * strides[ray])
+                is_open |= unbounded[ray]
             ranges[cell, 0, heading] = math.floor(255 * math.sqrt(shortest / reach))
-            code = min(math.ceil(255 * math.sqrt(longest / reach) / 2) * 2, 254)
-            ranges[cell, 1, heading] = code | (unbounded[heading] or code == 254)
-            unbounded[heading] = False
+            code = min(math.ceil(255 * math.sqrt(min(longest, reach) / reach) / 2) * 2, 254)
+            ranges[cell, 1, heading] = code | (is_open or code == 254)
     return ranges
+
+
+@kernel(fastmath=True)
+def _march(room: Bytes, margin: float, rays: Floats, work: Floats, numbers: Ints) -> None:
+    """Sphere tracing: each ray goes on by the `room` where it is, less `margin`.
+
+    It ends where there is none, off the map or past its limit. `work` and `numbers` are scratch.
+    All rays advance in turn, in loops plain enough to be vectorised, and those that have ended are
+    dropped only every few moves.
+    """
+    (height, width), flat, count = room.shape, room.reshape(-1), rays.shape[1]
+    xs, ys, dx, dy, gone, limit = (
+        work[_X],
+        work[_Y],
+        work[_DX],
+        work[_DY],
+        work[_GONE],
+        work[_LIMIT],
+    )
+    which, pixels, moves = numbers[0], numbers[1], numbers[2]
+    for row in range(len(rays)):
+        for ray in range(count):
+            work[row, ray] = rays[row, ray]
+    for ray in range(count):
+        which[ray] = ray
+    while count:
+        for _ in range(_MOVES):
+            for at in range(count):
+                x, y = xs[at] + gone[at] * dx[at], ys[at] + gone[at] * dy[at]
+                flies = (x >= 0) & (x < width) & (y >= 0) & (y < height) & (gone[at] < limit[at])
+                pixel = np.floor(y) * width + np.floor(x)
+                pixels[at], moves[at] = np.int32(pixel if flies else 0.0), flies
+            for at in range(count):
+                moves[at] *= flat[pixels[at]]
+            for at in range(count):
+                gone[at] += max(np.int32(moves[at]) - margin, 0.0)
+        kept = np.uint64(0)
+        for at in range(count):
+            rays[_GONE, which[at]] = gone[at]
+            xs[kept], ys[kept], dx[kept], dy[kept] = xs[at], ys[at], dx[at], dy[at]
+            gone[kept], limit[kept], which[kept] = gone[at], limit[at], which[at]
+            kept += np.uint64(moves[at] > 0)
+        count = np.int64(kept)
 
 
 @kernel
@@ -192,11 +229,19 @@ def _distance_field(seeds: Bytes, resolution: float) -> Bytes:
         metres = math.hypot(row - reach, column - reach) * resolution
         stamp[row, column] = min(round(metres / DISTANCE_UNIT), 255)
     field = np.full((height, width), 255, np.uint8)
+    # Any other pixel is nearer by this much to one of a seed's neighbours. So a seed among
+    # others that are not so much higher, as within a thick wall, counts for its own pixel alone.
+    least_gain = 0.8 * resolution / DISTANCE_UNIT - 1
     for row, column in np.ndindex(height, width):
         seed = seeds[row, column]
         if seed == 255:
             continue
-        for y in range(max(row - reach, 2), min(row + reach + 1, height - 2)):
-            for x in range(max(column - reach, 2), min(column + reach + 1, width - 2)):
+        highest = 0
+        for y in range(row - 1, row + 2):
+            for x in range(column - 1, column + 2):
+                highest = max(highest, seeds[y, x])
+        near = 0 if highest < min(seed + least_gain, 255) else reach
+        for y in range(max(row - near, 2), min(row + near + 1, height - 2)):
+            for x in range(max(column - near, 2), min(column + near + 1, width - 2)):
                 field[y, x] = min(field[y, x], seed + stamp[y - row + reach, x - column + reach])
     return field
