@@ -21,7 +21,7 @@ from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.geometry import Pose, checked_pose, wrap
 from hpomdp_localizer.grid.survey import FARTHEST
 from hpomdp_localizer.grid.view import BEARING, RETURNED, X, Y
-from hpomdp_localizer.robot.localizer import Localizer
+from hpomdp_localizer.robot.opening import AnyLocalizer, has_map
 from hpomdp_localizer.robot.rays import Scans, listed, rays_of
 from hpomdp_localizer.robot.scan import Scan
 
@@ -114,9 +114,11 @@ class Creeper:
 class Search:
     """Tells a robot how to move until its localiser is sure. Call `command` after each update."""
 
-    def __init__(self, localizer: Localizer, robot_radius: float, time_limit: float = TIME_LIMIT):
+    def __init__(
+        self, localizer: AnyLocalizer, robot_radius: float, time_limit: float = TIME_LIMIT
+    ):
         """`robot_radius` is in metres, to its furthest corner. It gives up after `time_limit` s."""
-        if not isinstance(localizer, Localizer):
+        if not has_map(localizer):
             raise HpomdpError("a search needs a Localizer with a map")
         for name, value in (("robot_radius", robot_radius), ("time_limit", time_limit)):
             if not (isinstance(value, Real) and 0 < value < math.inf):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypeGuard
 
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.maps.loading import is_written, load_written
@@ -107,6 +107,19 @@ class AnyLocalizer(Protocol):
 
     def hypotheses(self, count: int = 5) -> list[Hypothesis]:
         """The leading modes of the belief, likeliest first."""
+
+
+class MapLocalizer(AnyLocalizer, Protocol):
+    """One whose `building` has floors. Its `model` is a `GridModel`."""
+
+    @property
+    def estimate(self) -> Estimate | None:
+        """The last, since the reset."""
+
+
+def has_map(localizer: AnyLocalizer) -> TypeGuard[MapLocalizer]:
+    """Whether it has metric maps, on which to plan and to draw."""
+    return bool(localizer.building.floors)
 
 
 def open_localizer(path: str | Path, max_deviation: float | None = None) -> AnyLocalizer:

@@ -12,7 +12,7 @@ import numpy as np
 
 from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.maps.building import Building, Floor
-from hpomdp_localizer.robot.written.localizer import TableLocalizer
+from hpomdp_localizer.robot.written.layout import Layout
 
 if TYPE_CHECKING:
     from hpomdp_localizer.robot.opening import AnyLocalizer
@@ -56,8 +56,8 @@ class Scenery:
 
 def scenery_of(localizer: AnyLocalizer) -> Scenery:
     """Of a compiled map, or of a written or discovered model."""
-    if isinstance(localizer, TableLocalizer):
-        return _of_tables(localizer.model, localizer.layout)
+    if spec := localizer.spec:
+        return _of_tables(localizer.model, Layout(localizer.model, spec.elsewhere).points)
     return _of_building(localizer.building)
 
 

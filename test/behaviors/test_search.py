@@ -9,10 +9,12 @@ from support.worlds import building_of, identical_floors, metres_off, office
 from hpomdp_localizer import HpomdpError, Localizer, Pose, Scan, Search
 from hpomdp_localizer.behaviors.active_localization import plan_move
 from hpomdp_localizer.behaviors.search import PATIENCE, Velocity
+from hpomdp_localizer.files.shipped import shipped
 from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.maps import history
 from hpomdp_localizer.maps.building import Link, Stop
 from hpomdp_localizer.robot.estimate import Hypothesis
+from hpomdp_localizer.robot.opening import open_localizer
 from hpomdp_localizer.sim.plan import Box, Plan, enclosure, wall
 from hpomdp_localizer.sim.simulator import Lidar, Simulator
 
@@ -167,6 +169,8 @@ def test_it_gives_up_in_the_end():
 
 def test_bad_input_is_refused():
     localizer = Localizer(office())
+    with pytest.raises(HpomdpError, match="with a map"):
+        Search(open_localizer(shipped("murphy_corridors.yaml")), RADIUS)
     for radius in (0, math.nan, "wide"):
         with pytest.raises(HpomdpError, match="robot_radius"):
             Search(localizer, radius)

@@ -13,7 +13,7 @@ from std_srvs.srv import Trigger
 from hpomdp_localizer.behaviors.search import Search, Velocity
 from hpomdp_localizer.robot.estimate import Estimate
 from hpomdp_localizer.robot.frame import Frame
-from hpomdp_localizer.robot.localizer import Localizer
+from hpomdp_localizer.robot.opening import has_map
 from hpomdp_localizer.ros.conversions import header
 from hpomdp_localizer.ros.localizer.inputs import Inputs
 from hpomdp_localizer.ros.localizer.part import Context, Part
@@ -54,7 +54,7 @@ class Searching(Part):
             self._end(True, f"found in {estimate.place}")
         elif self._stopped or not asked or frame.odometry is None:
             self._end(False, "the robot has no odometry")  # only in that case can a call be waiting
-        elif not isinstance(localizer, Localizer):
+        elif localizer is None or not has_map(localizer):
             self._end(False, "a written model has no map to search on")
         elif self.state.in_a_lift and not (self._search and self._search.has_set_off):
             # A ride leaves the floor in doubt, and is no time to set off. A search that has itself

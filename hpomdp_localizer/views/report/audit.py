@@ -8,20 +8,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.transforms import Affine2D
 
-from hpomdp_localizer.files.atomic import replacing
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.grid.lattice import CELL_SIZE
 from hpomdp_localizer.sim.audit import Audit, FloorAudit
 from hpomdp_localizer.views.places import draw_floor, draw_grid
 from hpomdp_localizer.views.report.listing import MOST_ROWS, Listing
-from hpomdp_localizer.views.report.page import data_uri
+from hpomdp_localizer.views.report.page import data_uri, save_page
 
 _FOUND, _LOST, _COASTS, _TAG = "#b5dcef", "#f39a4a", "#4b2a85", "#c4161c"
 _WIDTH, _TALLEST = 11.0, 13.0  # inches
@@ -29,9 +27,10 @@ _WIDTH, _TALLEST = 11.0, 13.0  # inches
 
 def save_audit(path: str | Path, audit: Audit, title: str) -> None:
     """Write the page. Names from maps and building files are escaped."""
-    lidar, templates = audit.floors[0].lidar, PackageLoader(__package__, ".")
-    template = Environment(loader=templates, autoescape=True).get_template("audit.html")
-    page = template.render(
+    lidar = audit.floors[0].lidar
+    save_page(
+        path,
+        "audit.html",
         title=title,
         reach=f"{lidar.range_max:g}",
         degrees=f"{math.degrees(lidar.field_of_view):g}",
@@ -43,8 +42,6 @@ def save_audit(path: str | Path, audit: Audit, title: str) -> None:
         places=_look_alike_places(audit),
         floors=_look_alike_floors(audit),
     )
-    with replacing(path) as scratch:
-        scratch.write_text(page, "utf-8", errors="replace")
 
 
 def summary(floor: FloorAudit) -> str:

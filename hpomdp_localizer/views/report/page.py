@@ -32,8 +32,9 @@ def save_report(path: str | Path, outcome: Outcome) -> None:
     else:
         paths = [figures.states(model, outcome.path)]
         parts["parameters"] = model_tables.parameters(start, model)
-    templates = Environment(loader=PackageLoader(__package__, "."), autoescape=True)
-    page = templates.get_template("page.html").render(
+    save_page(
+        path,
+        "page.html",
         outcome=outcome,
         likelihood=data_uri(figures.likelihood(outcome.scores, outcome.chosen)),
         iterations=_iterations(outcome),
@@ -41,6 +42,12 @@ def save_report(path: str | Path, outcome: Outcome) -> None:
         bags=_bags(outcome),
         **parts,
     )
+
+
+def save_page(path: str | Path, template: str, /, **values: Any) -> None:
+    """Fill one of this package's templates, with all text escaped, and write it atomically."""
+    templates = Environment(loader=PackageLoader(__package__, "."), autoescape=True)
+    page = templates.get_template(template).render(**values)
     with replacing(path) as scratch:
         scratch.write_text(page, "utf-8", errors="replace")
 
