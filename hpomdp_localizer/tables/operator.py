@@ -135,7 +135,7 @@ class TableOperator:
         return (slice(first, first + size) for first in range(0, len(steps), size))
 
     def no_counts(self) -> TableCounts:
-        return TableCounts(np.zeros_like(self._parameters), np.zeros_like(self._start), {})
+        return TableCounts(np.zeros(len(self._parameters)), np.zeros(len(self._start)), {})
 
     def push(self, before: Floats | None, steps: TableSteps, *, best: bool = False) -> Block:
         """Impossible evidence has a log-evidence of -inf, and leaves the prediction as it is."""
@@ -164,7 +164,7 @@ class TableOperator:
         steps, network = block.steps, self._network
         posteriors = np.empty((len(steps) + 1, network.n_leaves))
         posteriors[-1] = block.beliefs[-1] if after is None else after
-        flows = None if counts is None else np.zeros_like(self.weights)
+        flows = None if counts is None else np.zeros(len(self.weights))
         crossings = self._transitions(steps).backward(block.scratch, steps, posteriors, flows)
         if counts is not None and flows is not None:
             counts.parameters += network.counts(flows, len(self._parameters))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -21,8 +22,8 @@ def parameter_vector(tables: Sequence[Table]) -> Floats:
 
 def split_vector(tables: Sequence[Table], vector: Floats) -> dict[Table, Floats]:
     """Each table's part of `vector`."""
-    ends = np.cumsum([len(table.rows) for table in tables])
-    return dict(zip(tables, np.split(vector, ends)[:-1], strict=True))
+    spans = pairwise(accumulate((len(table.rows) for table in tables), initial=0))
+    return {table: vector[first:end] for table, (first, end) in zip(tables, spans, strict=True)}
 
 
 class Control(NamedTuple):

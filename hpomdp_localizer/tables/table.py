@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -14,6 +14,7 @@ from hpomdp_localizer.arrays import Floats, Ints, Mask
 from hpomdp_localizer.errors import HpomdpError
 
 SUM_TOLERANCE = 1e-6
+_INCOMPLETE = "every row of a table needs probabilities, none of them negative"
 
 
 class Prior(Protocol):
@@ -73,20 +74,31 @@ class Table:
 
     def __post_init__(self) -> None:
         rows, columns = self.rows, self.columns
-        if len(rows) < self.n_rows or not (self.probabilities >= 0).all():
-            raise HpomdpError("every row of a table needs probabilities, none of them negative")
+        if len(rows) < self.n_rows:
+            raise HpomdpError(_INCOMPLETE)
         inside = rows[0] >= 0 and rows[-1] < self.n_rows
         inside = inside and columns.min() >= 0 and columns.max() < self.shape[-1]
         if not inside or columns.shape != rows.shape or (rows[1:] < rows[:-1]).any():
             raise HpomdpError(f"a table's entries must lie in order within {self.shape}")
-        sums = self.row_sums(self.probabilities)
-        worst = int(np.abs(sums - 1).argmax())
-        if abs(sums[worst] - 1) > SUM_TOLERANCE:
-            raise HpomdpError(f"row {worst} of a table sums to {sums[worst]:.7g}, not 1")
+        self._check(self.probabilities)
         for _, entries in self.tied:
             first, second = rows[entries].T
             if (first != second).any() or (np.bincount(rows)[first] != 2).any():
                 raise HpomdpError("a tied row must have two entries")
+
+    def _check(self, probabilities: Floats) -> None:
+        if not probabilities.min() >= 0:
+            raise HpomdpError(_INCOMPLETE)
+        sums = self.row_sums(probabilities)
+        worst = int(np.abs(sums - 1).argmax())
+        if abs(sums[worst] - 1) > SUM_TOLERANCE:
+            raise HpomdpError(f"row {worst} of a table sums to {sums[worst]:.7g}, not 1")
+
+    def _with(self, **values: object) -> Table:
+        """As `dataclasses.replace`, for the same entries, whose layout is not checked again."""
+        table = object.__new__(type(self))
+        vars(table).update(vars(self), **values)
+        return table
 
     @classmethod
     def from_dense(cls, array: ArrayLike, fixed: bool = False, prior: Prior | None = None) -> Table:
@@ -141,7 +153,8 @@ class Table:
         for tie, entries in self.tied:
             total = ties[tie].sum()
             best[entries] = ties[tie] / total if total else self.probabilities[entries]
-        return replace(self, probabilities=best)
+        self._check(best)
+        return self._with(probabilities=best)
 
     def with_prior(self, weight: float, ties: Mapping[Tie, int] | None = None) -> Table:
         """The same, with the present values counting for `weight` visits to each row.
@@ -151,7 +164,7 @@ class Table:
         pseudo_counts = weight * self.probabilities
         for tie, entries in self.tied:
             pseudo_counts[entries] /= (ties or {}).get(tie, len(entries))
-        return replace(self, prior=Dirichlet(pseudo_counts) if weight else None)
+        return self._with(prior=Dirichlet(pseudo_counts) if weight else None)
 
     def keeping(self, kept: Mask) -> Table:
         """The table of only the entries `kept`, scaled up to make good the rest."""
