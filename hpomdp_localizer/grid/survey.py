@@ -240,7 +240,7 @@ def _distance_field(seeds: Bytes, resolution: float) -> Bytes:
         for y in range(row - 1, row + 2):
             for x in range(column - 1, column + 2):
                 highest = max(highest, int(seeds[y, x]))
-        near = 0 if highest < min(seed + least_gain, 255) else reach
+        near = 0 if highest < 255 and highest < seed + least_gain else reach
         for y in range(max(row - near, 2), min(row + near + 1, height - 2)):
             for x in range(max(column - near, 2), min(column + near + 1, width - 2)):
                 field[y, x] = min(field[y, x], seed + stamp[y - row + reach, x - column + reach])
