@@ -111,7 +111,7 @@ def hinted(operator: GridOperator, run: Run, hint, weight=1.0, slack=0.0) -> np.
     pose = model.building.floors[0].map.origin.to(Pose(*hint))[:]
     candidate = Candidate(Track(0, pose, HINT_COVARIANCE), RATES.hinted, pose)
     for tick, truth in zip(*run, strict=True):
-        candidate = estimator.follow(candidate, tick)
+        candidate = estimator.follow(candidate, tick, rescale=(len(rows) + 1).bit_count() == 1)
         cells = step_row(model, candidate, tick.step.view, truth, slack)
         if rows and (estimator.is_cut_loose(candidate, tick.step) or cells[WRONG] > rows[0][WRONG]):
             break

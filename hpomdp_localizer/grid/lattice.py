@@ -23,6 +23,7 @@ HEADING_STEP = math.tau / HEADINGS
 # Such windows add up to a constant, so evidence does not depend on where the lattice happens to
 # lie, and two corridors that look the same stay equally likely.
 WINDOW = 0.5
+LEAF_COVARIANCE = np.diag(np.square([CELL_SIZE, CELL_SIZE, HEADING_STEP])) * WINDOW**2
 
 
 class Lattice(NamedTuple):

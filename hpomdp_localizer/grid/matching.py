@@ -107,11 +107,6 @@ def _log_density(
     return math.log(clear + cut + gone)
 
 
-def log_perfect_fit(noise: float) -> float:
-    """The log-density of a ray that ends exactly on a surface."""
-    return math.log(_PEAK / noise)
-
-
 @kernel
 def log_density(
     rays: Rays, probe: Floats, overshoots: Floats, noise: float, clutter: float

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from hpomdp_localizer.arrays import Floats
-from hpomdp_localizer.grid.lattice import CELL_SIZE, HEADING_STEP, HEADINGS, WINDOW
+from hpomdp_localizer.grid.lattice import HEADING_STEP, HEADINGS, LEAF_COVARIANCE
 from hpomdp_localizer.grid.least_squares import Triple, deviation
 from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.grid.steps import GridBelief
@@ -25,6 +25,12 @@ def start_on(model: GridModel, anywhere: GridBelief, floor: str, trust: float) -
     return anywhere._replace(spread=trust * on_it / on_it.sum() + (1 - trust) * anywhere.spread)
 
 
+def is_on_floor(model: GridModel, floor: int, pose: Triple, covariance: Floats) -> bool:
+    """Whether a Gaussian round `pose` reaches any floor space."""
+    metres = min(deviation(covariance + LEAF_COVARIANCE), WIDEST)
+    return len(model.lattice.near(floor, *pose[:2], TAILS * metres)) > 0
+
+
 def start_near(
     model: GridModel,
     anywhere: GridBelief,
@@ -37,8 +43,7 @@ def start_near(
     `poses`, by the number of their floor, are in its grid frame. One that lies on no floor space
     says nothing.
     """
-    window = np.diag(np.square([CELL_SIZE, CELL_SIZE, HEADING_STEP])) * WINDOW**2
-    spread, lattice = covariance + window, model.lattice
+    spread, lattice = covariance + LEAF_COVARIANCE, model.lattice
     metres = deviation(spread)
     information = np.linalg.inv(spread[:2, :2] * min(WIDEST / metres, 1) ** 2)
     leaves, weights = [], []

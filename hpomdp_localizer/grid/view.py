@@ -37,6 +37,15 @@ class View(NamedTuple):
         return self.weight * len(self.rays)
 
 
+def scaled(rays: Rays, scale: float) -> Rays:
+    """Rays that are `scale` times as long."""
+    if scale == 1:
+        return rays
+    longer = rays.copy()
+    longer[:, [X, Y, RANGE]] *= scale
+    return longer
+
+
 @kernel(fastmath={"contract", "afn", "arcp"})
 def cast(
     ranges: Floats,

@@ -15,7 +15,7 @@ from hpomdp_localizer.grid.matching import compare, log_density
 from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.grid.modes import ARC, RADIUS, Mode
 from hpomdp_localizer.grid.verifying import agreement
-from hpomdp_localizer.grid.view import Rays, View
+from hpomdp_localizer.grid.view import Rays, View, scaled
 from hpomdp_localizer.robot import integrity
 from hpomdp_localizer.robot.integrity import RATES
 from hpomdp_localizer.robot.odometry import Displacement
@@ -53,17 +53,22 @@ class Candidate(NamedTuple):
 
     def moved(self, displacement: Displacement) -> Candidate:
         """Kalman's prediction."""
-        (floor, pose, covariance, unchecked), (change, noise, _) = self.track, displacement
-        track = Track(floor, *predict(pose, covariance, unchecked, change, noise))
+        (floor, pose, covariance, unchecked, scale), ((x, y, yaw), noise, _) = (
+            self.track,
+            displacement,
+        )
+        moved = predict(pose, covariance, unchecked, (scale * x, scale * y, yaw), noise)
+        track = Track(floor, *moved, scale)
         return Candidate(track, self.states, track.pose, self.share, self.ridge)
 
     def fitted(self, model: GridModel, rays: Rays, thorough: bool = False) -> Candidate:
         """Kalman's correction; see `tracking.correct`."""
-        floor, pose, covariance, unchecked = self.track
+        floor, pose, covariance, unchecked, scale = self.track
+        sensed = scaled(rays, scale), self._noise(model), model.lookup
         pose, covariance, unchecked, sharper = correct(
-            pose, covariance, unchecked, rays, self._noise(model), model.lookup, floor, thorough
+            pose, covariance, unchecked, *sensed, floor, thorough
         )
-        track = Track(floor, pose, covariance, unchecked)
+        track = Track(floor, pose, covariance, unchecked, scale)
         return Candidate(track, self.states, sharper, self.share, self.ridge)
 
     def checked(self, model: GridModel, view: View | None) -> Candidate:
@@ -76,18 +81,23 @@ class Candidate(NamedTuple):
 
     def evidence(self, model: GridModel, view: View) -> Floats:
         """How a view from its pose agrees with the map; see `verifying.agreement`."""
-        (rays, weight), floor, noise = view, self.track.floor, self._noise(model)
-        return agreement(rays, weight, noise, model.lattice, model.lookup, floor, self.pose)
+        rays, floor, noise = (
+            scaled(view.rays, self.track.scale),
+            self.track.floor,
+            self._noise(model),
+        )
+        return agreement(rays, view.weight, noise, model.lattice, model.lookup, floor, self.pose)
 
     def log_likelihood(self, model: GridModel, view: View) -> float:
         """log p(view | its pose)."""
-        compared = compare(view.rays, model.lattice, model.lookup, self.track.floor, self.pose)
+        rays = scaled(view.rays, self.track.scale)
+        compared = compare(rays, model.lattice, model.lookup, self.track.floor, self.pose)
         clutter = model.clutter.item(self._state(model))
-        return view.weight * log_density(view.rays, *compared, self._noise(model), clutter)
+        return view.weight * log_density(rays, *compared, self._noise(model), clutter)
 
     def on_floor(self, floor: int, motion: Pose) -> Candidate:
         """After a ride, whose rigid `motion` leads from its floor's grid frame to the other's."""
-        _, pose, covariance, unchecked = self.track
+        _, pose, covariance, unchecked, _ = self.track
         swung = compose((0.0, 0.0, motion.yaw), unchecked)
         unchecked = swung[0], swung[1], unchecked[2]
         track = Track(floor, compose(motion[:], pose), turned(covariance, motion.yaw), unchecked)

@@ -17,13 +17,14 @@ import numpy as np
 from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.grid.least_squares import Triple, compose, deviation, turned
 from hpomdp_localizer.grid.operator import CARRIED_OFF, GridOperator
-from hpomdp_localizer.grid.starts import start_near, start_on
+from hpomdp_localizer.grid.starts import is_on_floor, start_near, start_on
 from hpomdp_localizer.grid.steps import GridBelief, Step
 from hpomdp_localizer.robot import floors, integrity
 from hpomdp_localizer.robot.candidate import Candidate
 from hpomdp_localizer.robot.estimate import Estimate, Status
 from hpomdp_localizer.robot.global_localization import GlobalSearch
 from hpomdp_localizer.robot.integrity import ASTRAY, LOOK_ALIKE, RATES, STILL_SURE, SURE
+from hpomdp_localizer.robot.map_scale import rescaled
 from hpomdp_localizer.robot.novelty import whole_view
 from hpomdp_localizer.robot.pose_cue import Fix
 from hpomdp_localizer.robot.tracking import MAP_ERROR, Track
@@ -32,6 +33,7 @@ from hpomdp_localizer.robot.update_policy import Tick
 MAX_DEVIATION = 1.5  # metres: by default, the most with which a robot stays localized
 SETTLED = 1e5  # the odds from which a held pose needs no search for rivals
 COASTING = 2.0  # metres of driving that the map has not checked
+CUE_MEMORY = 0.9  # what a step of driving leaves of the place cues, so false ones do not add up
 _RIGHT_WITHIN = 0.5  # metres, for the confidence
 FATAL: tuple[Status, ...] = ("frozen_lidar", "reversed_mount")  # no pose is trusted with these
 
@@ -53,7 +55,7 @@ class Estimator:
         self._anywhere, self._rides = operator.start, operator.transitions.rides
         self._held: list[Candidate] = []  # one for each floor that it may be on; see `floors`
         self._hinted = False  # a hint awaits its first view
-        self._accepted = False  # a held pose has been trusted, and is not lightly given up
+        self._held_steps = 0  # since a pose was given or found
         self._cues: Floats | None = None  # the product of those since a pose was held, by state
         self._against = CARRIED_OFF  # the odds, by the pose cues, that the held pose is wrong
         self.given_floor: int | None = None  # what the lift said, until another ride
@@ -76,8 +78,7 @@ class Estimator:
         poses = {
             floor: pose
             for floor, pose in poses.items()
-            if len(start_near(model, anywhere, {floor: pose}, covariance, 1.0).leaves)
-            or self._rides.in_lift(floor, pose)
+            if is_on_floor(model, floor, pose, covariance) or self._rides.in_lift(floor, pose)
         }
         self._hinted = trust == 1 and bool(poses)
         if self._hinted and deviation(covariance) <= self._max_deviation:
@@ -117,6 +118,8 @@ class Estimator:
         step = self._allow_for_lifts(tick.step, tick)
         if self._hinted:  # a hint has seen nothing yet
             step = step._replace(view=whole_view(tick.rays))
+        if self._cues is not None and step.motion:
+            self._cues **= CUE_MEMORY
         if self._held and step.cue is not None:
             step = self._take_cue(step)
         if self._held and self._is_lost(self._held[0], step):
@@ -125,13 +128,16 @@ class Estimator:
             self._follow_held(tick._replace(step=step))
         if self._search:
             self._search.advance(step, tick)
-        self.verdict = self._decide(step)
+        self.verdict = self._decide(step.view is not None)
         return self.estimate(self.verdict, tick)
 
-    def follow(self, candidate: Candidate, tick: Tick) -> Candidate:
-        """A candidate after the step that `tick` completes."""
+    def follow(self, candidate: Candidate, tick: Tick, rescale: bool = False) -> Candidate:
+        """A candidate after the step that `tick` completes, which may also `rescale` the map."""
         assert tick.step
-        fitted = candidate.moved(tick.displacement).fitted(self._model, tick.rays, thorough=True)
+        moved = candidate.moved(tick.displacement)
+        if rescale and tick.step.view:
+            moved = rescaled(self._model, moved, tick.rays)
+        fitted = moved.fitted(self._model, tick.rays, thorough=True)
         states = integrity.doubted(candidate.states, ASTRAY, tick.step.carried)
         return fitted.with_states(states).checked(self._model, tick.step.view)
 
@@ -196,7 +202,9 @@ class Estimator:
         step, held = tick.step, self._held
         if any(self._may_ride(candidate, step) for candidate in held):
             held = floors.after_ride(self._rides, held, step.waited)
-        held = [self.follow(candidate, tick) for candidate in held]
+        self._held_steps += step.view is not None
+        rescale = self._held_steps.bit_count() == 1  # at every doubling, since a map's scale stays
+        held = [self.follow(candidate, tick, rescale) for candidate in held]
         self._held = (
             floors.after_view(self._model, held, step.view) if held[1:] and step.view else held
         )
@@ -268,43 +276,50 @@ class Estimator:
         self._search = GlobalSearch(self._operator, belief, self._held[0])
         self._held, self._cues = [], None
 
-    def _decide(self, step: Step) -> Verdict:
-        """Choose between the held pose and the leader, and drop whichever is beaten."""
-        held, search = self._held[0] if self._held else None, self._search
-        trusted = self.verdict.trusted and not (search and search.is_new and not held)
-        trusted = trusted or (self._hinted and step.view is not None)
-        self._hinted = self._hinted and step.view is None
-        if self._cues is not None and step.motion:
-            self._cues **= 0.9  # so that false cues do not add up over a day
-        rival = 0.0  # the odds of another candidate, which disagrees
-        if held and search:
-            own, other = integrity.odds(held.states), search.leader.odds
-            agree = any(candidate.is_near(search.leader) for candidate in self._held)
-            rival = 0.0 if agree else min(own, other)
-            if other > own and not (agree and own >= SURE):
-                trusted = trusted and agree
-                refuted_below = 1 / SURE if self._accepted else STILL_SURE
-                if not agree and integrity.recognition(held.states) > refuted_below:
-                    rival = other  # neither is refuted, and the leader was picked for its fit
-                elif agree or other > SURE * own or own < 1 / SURE:
-                    self._held = []
-                held = None
-            elif own > SETTLED * (1 + rival) and integrity.recognition(held.states) > SURE:
-                self._search = None
-        best = held or (search and search.leader)
-        assert best
-        odds = best.odds / (1 + rival)
+    def _decide(self, has_view: bool) -> Verdict:
+        """Choose the likeliest candidate, and hold it if it is sure enough."""
+        search, was_trusted = self._search, self.verdict.trusted
+        if self._held and search:
+            best, odds, continues = self._contest(self._held[0], search.leader)
+        elif search:
+            best, odds, continues = search.leader, search.leader.odds, not search.is_new
+        else:
+            best, odds, continues = self._held[0], self._held[0].odds, True
         if not self._held and odds >= SURE:
-            states = integrity.doubted(best.states, LOOK_ALIKE, best.rival_odds)
-            best = Candidate(best.track, states, best.pose)
-            self._held = [best]
-            if odds > SETTLED:
-                self._search = None
-        if odds >= (STILL_SURE if trusted else SURE) and not self._hinted:
-            self._accepted = bool(self._held)
+            best = self._hold(best, odds)
+        needed = STILL_SURE if continues and (was_trusted or self._hinted) else SURE
+        self._hinted = self._hinted and not has_view
+        if odds >= needed and not self._hinted:
             return Verdict(best, odds, True)
-        floor_share = search.floor_share if search and not held else best.share
+        floor_share = search.floor_share if search and best is search.leader else best.share
         return Verdict(best, odds, False, 0 < floor_share < 1 - 1 / SURE)
+
+    def _contest(self, held: Candidate, leader: Candidate) -> tuple[Candidate, float, bool]:
+        """The likelier of the two, its odds given the other, and whether it is at the held pose.
+
+        The held pose is dropped once it is beaten, and the search once the held pose is settled.
+        """
+        own, other = integrity.odds(held.states), leader.odds
+        recognition = integrity.recognition(held.states)
+        agree = any(candidate.is_near(leader) for candidate in self._held)
+        rival = 0.0 if agree else min(own, other)
+        if own >= other or (agree and own >= SURE):
+            if own > SETTLED * (1 + rival) and recognition > SURE:
+                self._search = None
+            return held, held.odds / (1 + rival), True
+        if not agree and recognition > STILL_SURE:  # the leader was only picked for a better fit
+            return leader, other / (1 + other), False
+        if agree or other > SURE * own or own < 1 / SURE:
+            self._held = []
+        return leader, other / (1 + rival), agree
+
+    def _hold(self, leader: Candidate, odds: float) -> Candidate:
+        """Follow a search's leader from now on. Its rivals become the odds that it looks alike."""
+        states = integrity.doubted(leader.states, LOOK_ALIKE, leader.rival_odds)
+        self._held, self._held_steps = [Candidate(leader.track, states, leader.pose)], 0
+        if odds > SETTLED:
+            self._search = None
+        return self._held[0]
 
     def _on_lattice(self) -> GridBelief:
         return floors.on_lattice(self._model, self._held, self._anywhere)

@@ -62,7 +62,7 @@ def on_lattice(
     """As a belief over leaves. One that is off the map is spread over the nearest place."""
     leaves, probabilities, spread = [], [], np.zeros(len(model.hierarchy.paths))
     for candidate in candidates:
-        floor, pose, covariance, _ = candidate.track
+        floor, pose, covariance, *_ = candidate.track
         near = start_near(model, anywhere, {floor: pose}, covariance, 1.0)
         leaves.append(near.leaves)
         probabilities.append(candidate.share * near.probabilities)

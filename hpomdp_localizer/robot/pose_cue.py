@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.geometry import Pose, checked_covariance, checked_pose, wrap
-from hpomdp_localizer.grid.lattice import CELL_SIZE, HEADING_STEP, HEADINGS, WINDOW
+from hpomdp_localizer.grid.lattice import CELL_SIZE, HEADING_STEP, HEADINGS, LEAF_COVARIANCE
 from hpomdp_localizer.grid.least_squares import turned
 from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.grid.starts import start_near
@@ -28,7 +28,6 @@ FALSE = 0.1  # the probability that a cue is false
 FRESH = 1.0  # metres of driving after which a cue's error is a new one
 NO_HEADING = 2.0  # square radians of variance, from which a cue is of the position alone
 MEMORY = 1000  # scans: a cue that is older is refused
-_LEAF = np.diag(np.square([CELL_SIZE, CELL_SIZE, HEADING_STEP])) * WINDOW**2
 
 
 class PoseCue(NamedTuple):
@@ -63,7 +62,8 @@ class Fix(NamedTuple):
         kept = np.eye(3) - gain @ jacobian
         x, y, yaw = (track.pose + gain @ innovation).tolist()
         east, north, turn = (kept @ track.unchecked).tolist()
-        return Track(track.floor, (x, y, yaw), kept @ track.covariance, (east, north, turn))
+        covariance = kept @ track.covariance
+        return Track(track.floor, (x, y, yaw), covariance, (east, north, turn), track.scale)
 
     def weighed(
         self, model: GridModel, belief: GridBelief, anywhere: GridBelief, missed: float
@@ -106,7 +106,9 @@ class Fix(NamedTuple):
             on_it, size = model.lattice.sites[cells, 0] == floor, len(self.covariances[floor])
             off = pose - expected[on_it]
             off[:, 2] = (off[:, 2] + math.pi) % math.tau - math.pi
-            densities[on_it] = _normal(off[:, :size], self.covariances[floor] + _LEAF[:size, :size])
+            densities[on_it] = _normal(
+                off[:, :size], self.covariances[floor] + LEAF_COVARIANCE[:size, :size]
+            )
         return (FALSE + (1 - FALSE) * densities / self.chance) ** self.weight
 
     def _on_lattice(self, model: GridModel, anywhere: GridBelief) -> GridBelief:
