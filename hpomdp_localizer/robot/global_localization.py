@@ -23,7 +23,7 @@ from hpomdp_localizer.robot.update_policy import Tick
 
 FLANKS = (1.3, 0.45)  # metres and radians from the leader, within which leaves are its own error
 FRESH_MISFIT = 0.13  # the share of rays that are MISFITS at the true pose, on a map of the same day
-MOST_DISPERSION = 5.0  # with more, the leader is at fault and not the map
+MOST_DISPERSION = 3.0  # with more, the leader is at fault and not the map
 MEMORY = 50.0  # independent rays over which the dispersion is estimated
 REDO = 1.5  # a step that raises it by this factor is filtered again
 RESEED = 1e-3  # times the odds against the leader: those at which all leaves are weighed again

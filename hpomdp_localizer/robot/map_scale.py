@@ -1,6 +1,6 @@
 """Estimating by how much a map is stretched, as a floor plan or a wheel-calibrated SLAM map may be.
 
-At 3%, what a lidar sees at 25 m misses the map by 0.75 m, and pulls the pose by a good part of that.
+At 3%, what a lidar sees at 25 m misses the map by 0.75 m, and can pull the pose as far.
 """
 
 from __future__ import annotations

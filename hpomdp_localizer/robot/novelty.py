@@ -19,9 +19,9 @@ from hpomdp_localizer.grid.view import BEARING, COLUMNS, RANGE, RETURNED, Rays, 
 VIEW_RAYS = 64
 PATCH = 0.7  # metres along the side of a patch, and of driving after which a viewpoint is new
 SURFACE = 0.4  # metres of surface that count as one independent ray
-PATCH_RAYS = 1.5  # independent rays after which a patch's further ones count for half
+PATCH_RAYS = 0.5  # independent rays after which a patch's further ones count for half
 MOST_RAYS = 30.0  # that a view is worth, however much it shows: its rays share errors
-FARTHEST = 6.0  # metres beyond which a ray stands for no more surface
+FARTHEST = 10.0  # metres beyond which a ray stands for no more surface
 FADING = 10.0  # metres of driving in which what a patch has counted fades by a factor of e
 _SIDE = 64  # patches along each side of a grid that wraps round
 

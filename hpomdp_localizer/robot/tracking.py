@@ -67,7 +67,7 @@ class _Fit(NamedTuple):
 def predict(
     pose: Triple, covariance: Floats, unchecked: Triple, change: Triple, noise: Floats
 ) -> tuple[Triple, Floats, Triple]:
-    """A track's Gaussian and `unchecked` after a `change` of covariance `noise`, as seen from its pose."""
+    """Those fields of a track after a `change` of covariance `noise`, as seen from its pose."""
     after, spread = compose(pose, change), covariance.copy()
     east, north = after[0] - pose[0], after[1] - pose[1]
     for at in range(3):
@@ -98,7 +98,7 @@ def correct(
     floor: int,
     thorough: bool,
 ) -> tuple[Triple, Floats, Triple, Triple]:
-    """A track's Gaussian and `unchecked`, given the rays that were seen from it; and a sharper pose.
+    """Those fields of a track, given the rays that were seen from it; and a sharper pose.
 
     If `thorough`, a track that is wider than a fit's BASIN is fitted from a grid of starts. The
     best fit is the mean, and the others add to the covariance by how well they did.
