@@ -87,7 +87,7 @@ class Odometer:
         self._odometry: Pose | None = None  # the last, and its time
         self._seconds = 0.0
         self._change = self._unfelt = _STILL  # at the last scan: all motion, and what wheels missed
-        self._slipping = False  # the scans alone gave the last motion
+        self.slipping = False  # the scans alone gave the last motion
         self._disputed, self._slips = False, 0  # they belied the wheels: last, and legs in a row
         self._frozen, self._ranges = False, b""
         self._backwards = _ORDER_PRIOR
@@ -110,8 +110,8 @@ class Odometer:
     def update(self, odometry: Pose | None, scans: tuple[Scan, ...], seconds: float) -> Moved:
         """Take the scans of one moment, with the wheels' pose then. Bad ones change nothing."""
         felt = Pose() if odometry is None or self._odometry is None else self._odometry.to(odometry)
-        velocity = self._change if odometry is None or self._slipping else felt
-        if self._slipping:  # a sweep is the wheels' word
+        velocity = self._change if odometry is None or self.slipping else felt
+        if self.slipping:  # a sweep is the wheels' word
             scans = tuple(replace(scan, sweep=None) if scan.sweep else scan for scan in scans)
         scan = polar_scan(rays_of(scans, velocity, self._backwards > 0))
         if odometry is not None and self._was_reset(odometry, felt, scan, seconds):
@@ -128,7 +128,7 @@ class Odometer:
             pose, covariance = self._match(scan, felt[:], expected, variances)
         self._frozen = repeated and (self._frozen or (self._disputed and any(felt)))
         if self._frozen:
-            scan, self._slipping, self._disputed = polar_scan(NO_RAYS), False, False
+            scan, self.slipping, self._disputed = polar_scan(NO_RAYS), False, False
             pose, covariance = expected, np.diag(variances)
         self._sweep = _Sweep(scans, velocity, scan)
         self._change = between(self._leg.pose, pose)
@@ -142,6 +142,8 @@ class Odometer:
             self._last, self._last_pose = scan, pose
         disputed = pose if odometry is None or self._slips >= LASTING else expected
         widened = _widened(covariance, pose, disputed, conflict_share(agreeing, conflicting))
+        if self.slipping:  # n guesses that no scan has checked share their error: n^2 GUESS^2
+            widened += covariance @ covariance / GUESS**2
         carried = self._continuity.odds_of_carry(agreeing, conflicting, math.hypot(*velocity))
         return Moved(
             scan.rays, Displacement(pose, widened, self._leg.wheels), self._change, carried
@@ -175,10 +177,10 @@ class Odometer:
             self._disputed = bool((np.subtract(free[0], expected) ** 2 / variances).max() > 9)
         else:
             self._disputed = free[2] + math.log(SLIP) > fused[2]
-        self._slipping = self._odometry is None or faulty or self._disputed
-        self._free = (free if self._slipping or free[2] > fused[2] else fused)[:2]
-        self._unfelt = between(compose(self._leg.pose, felt), free[0]) if self._slipping else _STILL
-        return (free if self._slipping else fused)[:2]
+        self.slipping = self._odometry is None or faulty or self._disputed
+        self._free = (free if self.slipping or free[2] > fused[2] else fused)[:2]
+        self._unfelt = between(compose(self._leg.pose, felt), free[0]) if self.slipping else _STILL
+        return (free if self.slipping else fused)[:2]
 
     def _repeats(self, scans: tuple[Scan, ...]) -> bool:
         ranges = b"".join([np.asarray(scan.ranges).tobytes() for scan in scans])

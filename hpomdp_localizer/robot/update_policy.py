@@ -160,7 +160,9 @@ class UpdatePolicy:
         revealed = in_place and _revealed(rays, heading, self._longest, False) >= REVEALED_SHARE
         revealed = revealed or broke_off
         unheard = not self._heard.issuperset(self._readings)
-        if not (moved or revealed or unheard or waited or self._due):
+        covariance = displacement.covariance
+        adrift = odometer.slipping and deviation(covariance) >= STEP  # it may have moved, unseen
+        if not (moved or adrift or revealed or unheard or waited or self._due):
             return Tick(None, displacement, rays, odometer.fault)
 
         if not in_place:
@@ -168,9 +170,8 @@ class UpdatePolicy:
         _revealed(rays, heading, self._longest, True)
         way = max(travelled, STEP / 4) if moved or not in_place else 0.0
         view = self._novelty.view(rays, odometer.pose[:], way) if way or revealed else None
-        covariance = displacement.covariance
         move = Move(x, y, yaw, deviation(covariance), math.sqrt(covariance[2, 2]))
-        motion = move if travelled + abs(yaw) > _TREMBLE_REACH else None
+        motion = move if adrift or travelled + abs(yaw) > _TREMBLE_REACH else None
         step = Step(motion, view, self._readings or None, None, waited, self._carried)
         odometer.commit(self._carried < 1)
         self._heard.update(self._readings)

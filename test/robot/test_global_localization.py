@@ -10,7 +10,7 @@ from hpomdp_localizer.robot.global_localization import GlobalSearch
 from hpomdp_localizer.robot.update_policy import UpdatePolicy
 from hpomdp_localizer.sim.simulator import Lidar
 
-REFUTED = np.array([1e-9, 1e-9, 0.1, 0.9, 0.0])
+REFUTED = np.array([1e-9, 1e-9, 0.0, 0.0, 0.1, 0.9])
 
 
 def searched(search, shots):

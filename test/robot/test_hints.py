@@ -18,7 +18,8 @@ from support.worlds import (
 )
 
 from hpomdp_localizer import HpomdpError, Localizer
-from hpomdp_localizer.sim.plan import Box, enclosure
+from hpomdp_localizer.grid.model import GridModel
+from hpomdp_localizer.sim.plan import Box, Plan, enclosure, wall
 from hpomdp_localizer.sim.simulator import Lidar, Simulator
 
 RVIZ = np.diag([0.25, 0.25, 0.0685])  # the covariance of its "2D Pose Estimate"
@@ -36,6 +37,18 @@ def test_a_rough_click_in_rviz_is_accepted_and_corrected():
     simulator, localizer = robot((21.0, 8.0, 0.5)), Localizer(office())
     localizer.reset((21.4, 7.7, 0.7), covariance=RVIZ)
     assert_tracked(follow(localizer, parked(simulator, 3)), 0.05)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_hint_on_a_bare_floor_plan_outlasts_furniture_and_a_door_that_stands_open(seed):
+    room = *enclosure(16, 7), Box(0, 0, 1, 1)
+    desks = [Box(x, 5.2, x + 1.6, 5.6) for x in range(1, 15, 2)]
+    desks += [Box(1.5, 1, 2, 5), Box(13.5, 1.5, 14, 5), Box(2, 0.8, 5.5, 1.2)]
+    beyond = Box(0, -6, 16, -5.9), Box(0, -6, 0.1, 7), Box(15.9, -6, 16, 7), Box(0, 6.9, 16, 7)
+    world = Plan((*beyond, room[-1], *wall(0, 0.05, 16, 0.05, 7.0), *desks)).draw()
+    simulator = Simulator(world, (11.0, 2.5, np.pi), period=0.2, seed=seed)
+    localizer = started(simulator, GridModel(building_of(*room)))
+    assert_tracked(follow(localizer, simulator.go_to(5, 2.5)), 0.3)
 
 
 def test_a_hint_is_not_localized_before_a_scan_has_been_seen():

@@ -43,6 +43,21 @@ def test_a_robot_with_no_odometry_is_found_and_tracked(seed):
     assert statuses(run[len(run) // 3 :]) == {"tracking"}
 
 
+@pytest.mark.parametrize(("start", "speed"), [(12.0, 0.5), (1.5, 0.0)])
+def test_a_robot_with_no_wheels_is_not_sure_of_a_speed_that_a_bare_corridor_hides(start, speed):
+    model = bare_corridor()
+    simulator = Simulator(model.building, (start, 1.0, 0.0), lidar=Lidar(range_max=3))
+    localizer, shots = started(simulator, model), [simulator.frame()]
+    while simulator.pose.x < 5.5:
+        shots.append(simulator.step(0.5, 0))
+    shots += [simulator.step(speed, 0) for _ in range(150)]
+    run = follow(localizer, with_odometry(None, shots))
+    for shot, estimate in run:
+        allowed = 1 + 3 * math.sqrt(estimate.covariance[0, 0])
+        assert not estimate.localized or metres_off(shot, estimate) < allowed
+    assert not run[-1][1].localized
+
+
 def test_odometry_from_scans_alone_follows_the_robot_and_outlasts_a_reset():
     simulator, localizer = robot(LABORATORY), Localizer(office())
     follow(localizer, with_odometry(None, [simulator.frame(), *simulator.go_to(24, 12)]))

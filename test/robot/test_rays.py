@@ -8,7 +8,7 @@ import pytest
 from support.worlds import assert_tracked, follow, robot, started, with_ranges
 
 from hpomdp_localizer import Pose, Scan
-from hpomdp_localizer.grid.view import RANGE, RETURNED, X, Y
+from hpomdp_localizer.grid.view import NORMAL_Y, RANGE, RETURNED, X, Y
 from hpomdp_localizer.robot.rays import rays_of
 from hpomdp_localizer.sim.plan import Plan, enclosure
 from hpomdp_localizer.sim.simulator import Lidar, Simulator, Wheels
@@ -26,6 +26,14 @@ def test_ranges_outside_the_limits_are_discarded():
 
 def test_the_limit_plus_noise_is_no_return():
     assert read(math.inf, 12.0, 11.96, 12.04, 11.5) == [[12.0, 0.0]] * 4 + [[11.5, 1.0]]
+
+
+def test_the_last_returns_before_a_gap_in_a_wall_have_its_normal():
+    """As points they would move along with the robot, and hold a scan match still."""
+    bearings = np.radians(np.arange(10, 60))
+    ranges = np.where(abs(bearings - 0.5) < 0.1, 4.0, 1.0) / np.sin(bearings)
+    rays = rays_of(Scan(ranges, bearings[0], math.radians(1), 0.05, 20.0))
+    assert abs(rays[:, NORMAL_Y]) == pytest.approx(np.ones(len(bearings)), abs=0.01)
 
 
 def test_a_scan_that_a_filter_has_masked_tracks_as_one_with_those_beams_missing():
