@@ -25,7 +25,7 @@ FLANKS = (1.3, 0.45)  # metres and radians from the leader, within which leaves 
 FRESH_MISFIT = 0.13  # the share of rays that are MISFITS at the true pose, on a map of the same day
 MOST_DISPERSION = 3.0  # with more, the leader is at fault and not the map
 MEMORY = 50.0  # independent rays over which the dispersion is estimated
-REDO = 1.5  # a step that raises it by this factor is filtered again
+REDO = 1.5  # a step that raises it by this factor, and changes the leader, is filtered again
 RESEED = 1e-3  # times the odds against the leader: those at which all leaves are weighed again
 RESEED_WAY = 1.0  # metres or radians between two such sweeps
 
@@ -86,15 +86,15 @@ class GlobalSearch:
         if unseen or step.carried > 1:
             self._misfit = self._seen = 0.0
         dispersion = self._dispersion
-        leader = self._filter(before, step, states)
+        leader, expected = self._filter(before, step, states), last.moved(tick.displacement)
         if view:
             fading = math.exp(-view.worth / MEMORY)
             self._misfit = fading * self._misfit + leader.evidence(model, view)[MISFITS].sum()
             self._seen = fading * self._seen + view.worth
-        if self._dispersion > REDO * dispersion:
+        if self._dispersion > REDO * dispersion and (unseen or not leader.is_near(expected)):
             leader = self._filter(before, step, states)
 
-        self.is_new = not self._hinted and not leader.is_near(last.moved(tick.displacement))
+        self.is_new = not self._hinted and not leader.is_near(expected)
         self._hinted = self._hinted and view is None
         if self.is_new:
             leader = leader.with_states(
