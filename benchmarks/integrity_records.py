@@ -43,6 +43,7 @@ from hpomdp_localizer.robot.update_policy import Tick, UpdatePolicy
 SEED = 100  # the benchmarks' own seeds are below it
 PARKED = 8.0  # steps that the first view of a hint counts for, since the robot may stand there
 RIGHT_HINTS, WRONG_HINTS = 0.3, 0.015  # the weight of each step of one; that of a search's is 1
+AFTER_SLIP = 10  # steps for which a pose is still followed once it has slipped
 LIDARS = (
     *(Lidar(reach=reach) for reach in (2.5, 4, 6, 12)),
     *(Lidar(180, 180, 5), Lidar(270, 270, 10), Lidar(120, 60, 4)),
@@ -106,14 +107,15 @@ def searched(operator: GridOperator, run: Run) -> np.ndarray:
 
 
 def hinted(operator: GridOperator, run: Run, hint, weight=1.0, slack=0.0) -> np.ndarray:
-    """Until the view breaks off, or a right hint has gone wrong: that is no fault of integrity."""
+    """Until the view breaks off, or some steps after a right hint has gone wrong."""
     model, estimator, rows = operator.model, Estimator(operator), []
     pose = model.building.floors[0].map.origin.to(Pose(*hint))[:]
     candidate = Candidate(Track(0, pose, HINT_COVARIANCE), RATES.hinted, pose)
     for tick, truth in zip(*run, strict=True):
         candidate = estimator.follow(candidate, tick, rescale=(len(rows) + 1).bit_count() == 1)
         cells = step_row(model, candidate, tick.step.view, truth, slack)
-        if rows and (estimator.is_cut_loose(candidate, tick.step) or cells[WRONG] > rows[0][WRONG]):
+        went_wrong = len(rows) > AFTER_SLIP and rows[-AFTER_SLIP][WRONG] > rows[0][WRONG]
+        if went_wrong or (rows and estimator.is_cut_loose(candidate, tick.step)):
             break
         cells[[FIRST, HINTED, CARRIED]] = not rows, True, tick.step.carried
         rows.append(cells)
@@ -136,6 +138,9 @@ def from_drive(
             run = steps(trial.drive.stretch(0, metres))
             yield task, searched(operator, run)
             yield "right hint", hinted(operator, run, rng.normal(run.truth[0], CLICK), RIGHT_HINTS)
+    for trial in [*trials(log, "crowd", 6, SEED + 1), *trials(log, "sparse", 6, SEED + 1)]:
+        run = steps(trial.drive)
+        yield "weak sensor", hinted(operator, run, run.truth[0], RIGHT_HINTS)
     for trial in trials(log, "misled", 50, SEED):
         run = steps(trial.drive.stretch(0, 3))
         yield "right hint", hinted(operator, run, rng.normal(run.truth[0], CLICK), RIGHT_HINTS)

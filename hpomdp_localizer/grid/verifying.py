@@ -91,6 +91,8 @@ def agreement(
         else:
             counts[_NEAR_SHORT] += (whole - beside) * (1 - far)
             counts[_FAR_SHORT] += (whole - beside) * far
+    # Where no surface shows as straight, as to a ring of sonars, nothing is known to be detail.
+    counts[_DETAIL] *= 1 - counts[_DETAIL] / max(counts[_NEAR_HIT] + counts[_FAR_HIT], 1e-9)
     equations, _ = normal_equations(probe, 2 * noise, weight)
     counts[_PINNING] = weakest_direction(equations[0], equations[1], equations[3])[2]
     return counts

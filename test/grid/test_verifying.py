@@ -44,7 +44,6 @@ def counts_of(scan):
 )
 def test_a_ray_is_mostly_of_one_kind(bearing, metres, kind):
     counts = counts_of(Scan([metres], bearing, 0.0, 0.05, 10.0))
-    del counts["detail"]
     assert counts[kind] > 0.55 * sum(counts.values()) > 0.1
     assert sum(counts.values()) <= 1.001
 
@@ -62,10 +61,11 @@ def test_a_return_from_the_robots_own_body_counts_for_nothing():
     assert sum(counts_of(Scan([0.2], WEST, 0.0, 0.05, 10.0)).values()) < 0.05
 
 
-def test_hits_along_a_straight_wall_are_no_detail_and_a_lone_one_is():
-    along = counts_of(Scan([1.43 / math.cos(0.02 * k) for k in range(20)], EAST, 0.02, 0.05, 10.0))
-    assert (along["near hit"] > 15, along["detail"]) == (True, 0)
-    assert counts_of(Scan([1.43], EAST, 0.0, 0.05, 10.0))["detail"] > 0.8
+def test_a_lone_hit_is_detail_only_beside_hits_on_a_straight_wall():
+    along = Scan([1.43 / math.cos(0.02 * k) for k in range(20)], EAST, 0.02, 0.05, 10.0)
+    lone = Scan([1.93], math.pi / 2, 0.0, 0.05, 10.0)
+    assert (counts_of(along)["detail"], counts_of(lone)["detail"]) == pytest.approx((0, 0))
+    assert counts_of([along, lone])["detail"] > 0.8
 
 
 def test_walls_that_face_one_way_do_not_pin_the_pose():
