@@ -8,7 +8,6 @@ from geometry_msgs.msg import PoseWithCovarianceStamped
 from lifecycle_msgs.srv import GetState
 from nav_msgs.msg import OccupancyGrid
 from sensor_msgs.msg import PointCloud2
-from std_msgs.msg import String
 from std_srvs.srv import Empty
 from support.live import (
     NODE,
@@ -19,6 +18,7 @@ from support.live import (
     correction_of,
     initial_pose,
     pose_of,
+    seconds,
     simulator,
 )
 from support.ros import START_TIMEOUT, wait_until
@@ -46,28 +46,22 @@ AMCL_FILE = """
 """
 
 
-def seconds(stamp):
-    return stamp.sec + stamp.nanosec / 1e9
-
-
 def test_it_finds_the_robot_and_says_where_at_every_level(live, found):
-    trusted = live.listen(PoseWithCovarianceStamped, "amcl_pose", LATCHED)
-    place = live.listen(String, "~/place", LATCHED)
-    clouds = live.listen(PointCloud2, "~/belief/cells", LATCHED)
+    trusted = live.latched(PoseWithCovarianceStamped, "amcl_pose")
+    clouds = live.latched(PointCloud2, "~/belief/cells")
     places = live.places()
-    wait_until(lambda: trusted and place and clouds and found.corrections)
     truth = found.simulator
 
     assert_near(pose_of(trusted[-1]), truth.pose)
     assert trusted[-1].header == found.poses[-1].header
     assert 0 < trusted[-1].pose.covariance[0] < 0.1 and 0 < trusted[-1].pose.covariance[35] < 0.1
 
-    wait_until(lambda: seconds(found.corrections[-1].header.stamp) > found.epoch + truth.time + 0.9)
-    assert found.corrections[-1].child_frame_id == "odom"
-    assert_near(correction_of(found.corrections[-1]).compose(truth.odometry), truth.pose)
+    correction = found.transform(lead=1.0)
+    assert correction.child_frame_id == "odom"
+    assert_near(correction_of(correction).compose(truth.odometry), truth.pose)
 
     assert list(places().values()) == sorted(places().values(), reverse=True)
-    assert places()["ground"] == pytest.approx(1) and places()[place[-1].data] > 0.4
+    assert places()["ground"] == pytest.approx(1) and places()[live.says("~/place")] > 0.4
     cells = np.frombuffer(clouds[-1].data, np.float32).reshape(-1, 4)
     assert cells[:, 3] @ cells[:, :2] == pytest.approx(truth.pose[:2], abs=0.5)
 
@@ -80,15 +74,13 @@ def test_it_runs_as_amcl_in_a_namespace_on_amcls_file_and_a_map_server(graph, tm
     graph.publisher(OccupancyGrid, "/robot/map", LATCHED).publish(
         map_message(header(0, "map"), read_map(OFFICE))
     )
-    trusted = graph.listen(PoseWithCovarianceStamped, "/robot/amcl_pose", LATCHED)
     state = graph.call(GetState, "/robot/amcl/get_state", timeout=START_TIMEOUT)
     assert state.current_state.label == "active"
 
     robot = Drivers(graph, simulator(), node="/robot/amcl").mount().connect()
-    robot.stand_until(lambda: trusted and robot.corrections)
-    assert_near(pose_of(trusted[-1]), START)
-    lead = seconds(robot.corrections[-1].header.stamp) - robot.epoch - 0.5
-    assert lead / 0.3 == pytest.approx(round(lead / 0.3))
+    robot.stand_until(lambda: robot.localized)
+    assert_near(pose_of(graph.latest(PoseWithCovarianceStamped, "/robot/amcl_pose")), START)
+    assert robot.transform(lead=0.5)
     assert node.log().count("alpha1, initial_pose.z, max_particles, robot_model_type") == 1
 
     assert node.stop(signal.SIGTERM) == 0
@@ -100,11 +92,12 @@ def test_a_wrong_initial_pose_is_recovered_from_though_it_is_repeated(live, foun
     publisher = live.publisher(PoseWithCovarianceStamped, "initialpose")
     publisher.publish(initial_pose(ELSEWHERE))
     wait_until(lambda: not found.localized)
-    before = len(found.corrections)
+    before = found.corrections.index(found.transform()) + 1
     for snapshot in found.simulator.wander(10):
         publisher.publish(initial_pose(ELSEWHERE))
         found.drive([snapshot])
     found.assert_tracking()
+    found.transform()
     for stamped in found.corrections[before:]:
         assert_near(correction_of(stamped), START, metres=2, radians=0.3)
 
@@ -123,7 +116,8 @@ def test_a_bad_initial_pose_changes_nothing(live, found, message, cause):
 def test_the_services_start_again_and_look_again(live, found):
     places = live.places()
     live.graph.call(Empty, "reinitialize_global_localization")
-    wait_until(lambda: not found.localized and len(places()) > 10)
+    assert not found.localized
+    wait_until(lambda: len(places()) > 10, "a wide belief")
     found.wander_until_found()
 
     found.stand(20).simulator.carry(ELSEWHERE)
@@ -161,9 +155,16 @@ def test_as_a_companion_it_corrects_amcl_only_when_that_is_wrong(live, robot):
     live.start(companion=True)
     advice = live.listen(PoseWithCovarianceStamped, "initialpose")
     driver = robot().mount().connect().wander_until_found()
-    advice.clear()
-    driver.stand(20).stand_until(lambda: advice, "a first initial pose")
-    assert_near(pose_of(advice[-1]), driver.simulator.pose)
+
+    def now():
+        return seconds(driver.poses[-1])
+
+    def advice_after(time):
+        return wait_until(lambda: [a for a in list(advice) if seconds(a) > time], "an initial pose")
+
+    found_at = now()
+    driver.stand(20)
+    assert_near(pose_of(advice_after(found_at)[0]), driver.simulator.pose)
     assert not driver.corrections and not live.graph.probe.count_publishers("/amcl_pose")
 
     def amcl_says(pose, steps):
@@ -174,10 +175,11 @@ def test_as_a_companion_it_corrects_amcl_only_when_that_is_wrong(live, robot):
             driver.stand(1)
 
     amcl_says(driver.simulator.pose, 10)
-    advice.clear()
+    right_from = now()
     amcl_says(driver.simulator.pose, 30)
-    assert not advice
-
+    wrong_from = now()
     amcl_says(ELSEWHERE, 10)
-    assert_near(pose_of(wait_until(lambda: advice)[-1]), driver.simulator.pose)
+    first = advice_after(right_from)[0]
+    assert seconds(first) > wrong_from
+    assert_near(pose_of(first), driver.simulator.pose)
     assert "starting from" not in live.log()

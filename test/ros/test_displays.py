@@ -51,7 +51,7 @@ def test_displays_are_sent_at_their_own_pace_and_the_building_only_once(live, fo
     beliefs = live.listen(MarkerArray, "~/display/belief", LATCHED)
     found.stand_until(lambda: len(beliefs) >= 3, "three displays")
     assert len(beliefs) <= (time.monotonic() - began) / PERIOD + 2
-    assert len(outlines) == 1
+    assert len(wait_until(lambda: outlines, "the outline")) == 1
 
 
 def test_the_ellipse_lies_along_the_uncertainty_on_the_floor_of_its_hypothesis():

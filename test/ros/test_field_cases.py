@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from geometry_msgs.msg import Quaternion
 from nav_msgs.msg import OccupancyGrid, Odometry
+from sensor_msgs.msg import LaserScan, PointCloud2
 from std_msgs.msg import Bool, Float32
 from support import bags
 from support.live import OFFICE, assert_near, correction_of, map_of
@@ -17,7 +18,7 @@ from tf2_msgs.msg import TFMessage
 from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.maps.nav2 import read_map, write_map
 from hpomdp_localizer.ros.conversions import cells_message, header, map_message, transform_message
-from hpomdp_localizer.ros.qos import LATCHED
+from hpomdp_localizer.ros.qos import LATCHED, SENSOR
 from hpomdp_localizer.sim.plan import Box, enclosure
 from hpomdp_localizer.sim.simulator import Lidar
 
@@ -69,10 +70,12 @@ def test_a_second_lidar_carries_on_when_the_first_sees_nothing(live, robot):
     live.start(extra_scan_topics=["rear_scan"])
     rear = Lidar(beams=180, field_of_view=math.pi, mount=Pose(-0.2, 0, math.pi))
     driver = robot(lidar=Lidar(range_min=11.9)).mount().mount(rear, "rear").connect()
+    rear_scans = live.publisher(LaserScan, "rear_scan", SENSOR)
     for snapshot in driver.simulator.wander(10):
-        driver.drive([snapshot])
+        answers = len(driver.drive([snapshot]).poses)
         behind = snapshot._replace(scan=driver.simulator.scan(rear))
-        driver.publish(driver.scan_message(behind, "rear"), "rear_scan")
+        rear_scans.publish(driver.scan_message(behind, "rear"))
+        wait_until(lambda answers=answers: len(driver.poses) > answers, "the rear scan's pose")
     driver.stand(1).assert_tracking()
 
 
@@ -118,16 +121,18 @@ def test_bad_messages_cost_one_warning_each_and_leave_the_belief(live, robot):
 def test_a_mount_latched_earlier_and_frames_with_a_slash_work(live, robot, odometry):
     driver = robot(odometry=odometry, prefix="/", lidar=Lidar(mount=Pose(yaw=1.0))).mount()
     live.start()
-    driver.connect().wander_until_found().stand_until(lambda: driver.corrections)
-    assert driver.corrections[-1].child_frame_id == "odom"
+    assert driver.connect().wander_until_found().transform().child_frame_id == "odom"
 
 
 def test_the_odometry_topic_is_heard_only_while_tf_has_none(live, found):
     subscribed = lambda: live.graph.probe.count_subscribers("/odom")  # noqa: E731
     found.stand_until(lambda: not subscribed(), "the topic to be dropped")
     found.odometry = "topic"
-    found.stand_until(subscribed, "the topic to be heard again")
-    found.connect().drive(found.simulator.wander(2)).assert_tracking()
+    found.simulator.time += 1  # for so long after its last word, TF is waited for
+    answers = len(found.poses)
+    wait_until(lambda: len(found.poses) > answers, "a pose by the topic", meanwhile=found.idler())
+    assert subscribed()
+    found.drive(found.simulator.wander(2)).assert_tracking()
 
 
 def test_diagnostics_tell_no_scans_a_late_mount_and_skewed_clocks_apart(live, robot):
@@ -155,7 +160,7 @@ def test_a_3d_lidar_is_heard_on_the_scan_topic(live, robot):
 
     driver = robot().mount()
     driver.scan_message = cloud
-    driver.connect().wander_until_found().assert_tracking()
+    driver.connect(PointCloud2).wander_until_found().assert_tracking()
 
 
 def test_a_robot_with_no_odometry_gets_that_from_the_node_too(live, robot):
@@ -163,10 +168,11 @@ def test_a_robot_with_no_odometry_gets_that_from_the_node_too(live, robot):
     driver, sent = robot().mount(), live.listen(Odometry, "odom")
     driver.send_odometry = lambda _: None
     driver.connect().drive(driver.simulator.go_to(24.0, 7.5)).stand(2).assert_tracking()
-    moved = [each for each in driver.transforms if each.header.frame_id == "odom"][-1]
+    moved = driver.transform("odom", lead=0)
     assert moved.child_frame_id == "base_link"
-    pose = correction_of(driver.corrections[-1]).compose(correction_of(moved))
+    pose = correction_of(driver.transform()).compose(correction_of(moved))
     assert_near(pose, driver.simulator.pose)
+    wait_until(lambda: sent and sent[-1].header.stamp == moved.header.stamp, "all the odometry")
     assert max(message.twist.twist.linear.x for message in sent) == pytest.approx(0.5, abs=0.1)
     live.diagnosis("localized", meanwhile=driver.idler())
 
@@ -182,12 +188,12 @@ def test_odometry_below_the_base_gets_a_tree_with_one_root(live, robot):
 
     driver.send_odometry = send_upside_down
     driver.connect().drive(driver.simulator.go_to(24.0, 7.5)).stand(2).assert_tracking()
+    assert_near(correction_of(driver.transform(lead=0)), driver.simulator.pose)
     assert {each.child_frame_id for each in driver.corrections} == {"base_link"}
-    assert_near(correction_of(driver.corrections[-1]), driver.simulator.pose)
 
 
 def test_a_rival_transform_and_late_inputs_are_named(live, found):
-    lost, idle = live.listen(Bool, "~/lost"), found.idler()
+    idle = found.idler()
 
     def stand_beside_amcl():
         rival = transform_message(found.header(0, "map"), "odom", Pose(1.0))
@@ -200,8 +206,9 @@ def test_a_rival_transform_and_late_inputs_are_named(live, found):
         found.epoch = time.time() - 4 - found.simulator.time - found.simulator.period
         idle()
 
-    assert "scans arrive 4." in live.diagnosis("late inputs", stand_late).message
-    wait_until(lambda: lost[-1].data, "the lock", meanwhile=stand_late)
+    live.diagnosis("late inputs: scans arrive 4.", stand_late)
+    lost = live.listen(Bool, "~/lost")
+    wait_until(lambda: lost and lost[-1].data, "the lock", meanwhile=stand_late)
     assert found.localized
 
 
@@ -220,33 +227,34 @@ def test_on_the_wrong_map_it_is_never_localized(live, robot):
     assert not any(verdict.data for verdict in driver.verdicts) and not driver.corrections
 
 
-def test_it_stays_localized_among_people(found):
+def test_it_stays_localized_among_people(live, found):
     def crowded(scan):
         ranges = scan.ranges.copy()
         for first in (10, 130, 250):
             ranges[first : first + 36] = np.minimum(ranges[first : first + 36], 0.5)
         return replace(scan, ranges=ranges)
 
-    changes = len(found.verdicts)
+    verdicts = live.latched(Bool, "~/localized")
     found.drive(with_scans(found.simulator.wander(8), crowded)).assert_tracking()
-    assert len(found.verdicts) == changes
+    assert verdicts == [Bool(data=True)]
 
 
 def test_in_a_long_corridor_the_cell_is_unsure_and_half_an_hour_parked_adds_nothing(live, robot):
     corridor = map_of(*enclosure(30, 2))
     live.start(map="")
     live.publisher(OccupancyGrid, "map", LATCHED).publish(map_message(header(0, "map"), corridor))
-    confidences = live.listen(Float32, "~/confidence")
     driver = robot(Pose(14, 1, 0), corridor, lidar=Lidar(range_max=4.0)).mount().connect()
     driver.drive(driver.simulator.go_to(16, 1))
     covariance = driver.poses[-1].pose.covariance
     assert not driver.localized and covariance[0] > 25 * covariance[7]
     assert sum(p for path, p in live.places()().items() if "/corridor" in path) > 0.99
 
-    before = driver.stand(20).pose, wait_until(lambda: confidences)[-1].data
+    confidences = live.listen(Float32, "~/confidence")
+    before = driver.stand(20).pose
     driver.simulator.period = 18.0
-    assert_near(driver.stand(100).pose, before[0], metres=0.1)
-    assert confidences[-1].data <= before[1] + 1e-3
+    assert_near(driver.stand(100).pose, before, metres=0.1)
+    wait_until(lambda: len(confidences) == 120, "each scan's confidence")
+    assert confidences[-1].data <= confidences[19].data + 1e-3
 
 
 def test_one_false_cue_does_not_move_the_robot(live, found):
@@ -260,13 +268,13 @@ def test_one_false_cue_does_not_move_the_robot(live, found):
     found.stand(2).assert_tracking()
 
 
-def test_odometry_that_jumps_to_zero_is_no_motion(found):
+def test_odometry_that_jumps_to_zero_is_no_motion(live, found):
     found.drive(found.simulator.go_to(24.0, 7.5))
-    changes = len(found.verdicts)
+    verdicts = live.latched(Bool, "~/localized")
     found.simulator.odometry = Pose()
     found.stand(2).assert_tracking()
-    assert len(found.verdicts) == changes
-    wait_until(lambda: math.dist(correction_of(found.corrections[-1])[:2], (24.0, 7.5)) < 0.2)
+    assert math.dist(correction_of(found.transform())[:2], (24.0, 7.5)) < 0.2
+    assert verdicts == [Bool(data=True)]
 
 
 def test_a_late_scan_is_skipped_and_a_clock_that_jumps_back_starts_anew(live, found):
@@ -277,4 +285,5 @@ def test_a_late_scan_is_skipped_and_a_clock_that_jumps_back_starts_anew(live, fo
     assert stamps == sorted(stamps)
 
     found.stand(40).epoch -= 10
-    found.connect().drive(found.simulator.wander(1)).assert_tracking()
+    found.send(found.simulator.step(0, 0))  # one old stamp is only a late message
+    found.stand(2).drive(found.simulator.wander(1)).assert_tracking()

@@ -38,11 +38,11 @@ def test_a_bad_start_ends_with_one_line_that_names_the_cause(graph, parameters, 
 
 
 def test_it_survives_every_transition_while_scans_flow(live, found):
-    stop = threading.Event()
+    stop, idle = threading.Event(), found.idler()
 
     def flow():
         while not stop.wait(0.002):
-            found.send(found.simulator.step(0, 0))
+            idle()
 
     thread = threading.Thread(target=flow)
     thread.start()
@@ -153,6 +153,7 @@ def test_the_reference_has_every_published_topic_with_its_type(live):
         for topic in re.findall("`(.*?)`", topics)
     }
     live.start().diagnosis("no scans")
+    wait_until(lambda: live.name in live.graph.probe.get_node_names(), "the node to be listed")
 
     def published():
         topics = live.graph.probe.get_publisher_names_and_types_by_node(live.name, "/")

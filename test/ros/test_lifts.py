@@ -41,17 +41,16 @@ def world():
 
 def test_the_lifts_word_outlasts_a_wait_a_turn_and_a_crash(graph, building):
     live = LiveLocalizer(graph).start(map=building, save_pose=True)
-    status, floor = (live.listen(String, topic, LATCHED) for topic in ("~/status", "~/floor"))
-    maps = live.listen(OccupancyGrid, "~/floor_map", LATCHED)
+    floors = live.listen(String, "~/floor", LATCHED)
     lift = live.publisher(String, "~/set_floor")
     driver = Drivers(graph, simulator(LOBBY, world(), period=0.5)).mount().connect()
     robot = driver.simulator
 
     def name_the_floor(name):
-        driver.stand_until(lambda: status[-1].data == "ambiguous_floor", "tied floors")
+        driver.stand_until(lambda: live.says("~/status") == "ambiguous_floor", "tied floors")
         assert not driver.localized
         lift.publish(String(data=name))
-        wait_until(lambda: floor and floor[-1].data == name, "the floor")
+        wait_until(lambda: live.says("~/floor") == name, "the floor")
         driver.stand(1)
 
     def ride_to(name):
@@ -66,18 +65,18 @@ def test_the_lifts_word_outlasts_a_wait_a_turn_and_a_crash(graph, building):
     def leave_on(name):
         robot.floor = OPEN
         driver.drive(robot.go_to(*LOBBY[:2])).assert_tracking()
-        assert (floor[-1].data, status[-1].data) == (name, "tracking")
+        assert (live.says("~/floor"), live.says("~/status")) == (name, "tracking")
 
     def crash():
+        live.state()  # the pose is saved after it is sent
         live.process.stop(signal.SIGKILL)
         live.process = graph.start(NODE, {"map": building})
-        floor.clear()
         driver.connect()
 
     driver.drive(robot.go_to(6.5, 3.0)).drive(robot.go_to(*LOBBY[:2]))
     diagnosis = live.diagnosis("searching", meanwhile=driver.idler())
     assert "ambiguous_floor (first, second, third)" in diagnosis.message
-    assert wait_until(lambda: maps, "a map") and not floor
+    assert live.latched(OccupancyGrid, "~/floor_map") and not floors
     name_the_floor("first")
 
     ride_to("third")

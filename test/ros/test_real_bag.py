@@ -24,7 +24,6 @@ def test_the_turtlebot_bag_ends_at_the_same_pose_as_its_replay(live, real_data):
     replayed = [feed(localizer, frame, print) for frame in read_frames(bag)]
 
     poses = live.listen(PoseWithCovarianceStamped, "~/pose")
-    trusted = live.listen(PoseWithCovarianceStamped, "amcl_pose", qos.LATCHED)
     publishers = {
         "/tf_static": live.publisher(TFMessage, "/tf_static", qos.STATIC_TRANSFORMS),
         "/tf": live.publisher(TFMessage, "/tf", qos.TRANSFORMS),
@@ -38,7 +37,9 @@ def test_the_turtlebot_bag_ends_at_the_same_pose_as_its_replay(live, real_data):
             if connection.topic in publishers:
                 publishers[connection.topic].publish(bytes(data))
 
-    wait_until(lambda: len(poses) >= len(replayed) - 1 and trusted[-1].header == poses[-1].header)
+    wait_until(lambda: len(poses) >= len(replayed) - 1, "the poses")
     live.state()
+    trusted = live.graph.latest(PoseWithCovarianceStamped, "amcl_pose")
+    wait_until(lambda: trusted.header == poses[-1].header, "the last pose to be a trusted one")
     assert replayed[-1].localized and math.dist(replayed[-1].pose[:2], (8.15, -14.71)) < 0.3
-    assert_near(pose_of(trusted[-1]), replayed[-1].pose, metres=0.01, radians=0.005)
+    assert_near(pose_of(trusted), replayed[-1].pose, metres=0.01, radians=0.005)

@@ -7,9 +7,9 @@ import pytest
 import yaml
 from geometry_msgs.msg import PoseWithCovarianceStamped, Twist, TwistStamped
 from nav_msgs.msg import OccupancyGrid
-from std_msgs.msg import Bool, String
+from std_msgs.msg import Bool
 from std_srvs.srv import Trigger
-from support.live import START, assert_near, correction_of, initial_pose, map_of
+from support.live import START, assert_near, correction_of, initial_pose, map_of, seconds
 from support.ros import wait_until
 
 from hpomdp_localizer.files.shipped import shipped
@@ -31,6 +31,36 @@ TWINS = map_of(
 IN_A_TWIN, SHORT_SIGHT = Pose(2.0, 1.0, 0.0), Lidar(range_max=4.0)
 
 
+class Base:
+    """Drives each step by the command that answers the scan before it."""
+
+    def __init__(self, live, driver, kind=Twist):
+        self._live, self._driver = live, driver
+        self._take, self.heard = live.graph.inbox(kind, "cmd_vel"), []
+        live.graph.meet(live.name)
+
+    def receive(self):
+        self._live.state()  # it answers after its command for the last scan
+        new = [getattr(message, "twist", message) for message in self._take()]
+        self.heard += new
+        return new
+
+    def step(self):
+        # The node also stops the robot when scans are late, as they are on a busy machine.
+        *_, twist = Twist(), *(each for each in self.receive() if each != Twist())
+        robot = self._driver.simulator
+        self._driver.drive([robot.step(twist.linear.x, twist.angular.z)])
+        assert robot.terrain.clearance(*robot.pose[:2]) > 0.25 and robot.time < 300
+
+    def search(self):
+        while not self._driver.localized:
+            self.step()
+        self.await_stop()
+
+    def await_stop(self):
+        wait_until(lambda: self.heard[-1:] == [Twist()], "a stop", meanwhile=self.receive)
+
+
 @pytest.fixture
 def twins(tmp_path):
     write_map(tmp_path / "twins.yaml", TWINS)
@@ -40,8 +70,8 @@ def twins(tmp_path):
 def test_a_robot_that_stands_still_is_found_if_its_view_is_unambiguous(live, robot):
     live.start()
     parked = robot().mount().connect()
-    parked.stand_until(lambda: parked.corrections, "a transform")
-    assert_near(correction_of(parked.corrections[-1]), START)
+    parked.stand_until(lambda: parked.localized)
+    assert_near(correction_of(parked.transform()), START)
 
 
 def test_twin_corridors_stay_even_and_give_no_transform(live, robot, twins):
@@ -49,7 +79,8 @@ def test_twin_corridors_stay_even_and_give_no_transform(live, robot, twins):
     trusted = live.listen(PoseWithCovarianceStamped, "amcl_pose", LATCHED)
     driver = robot(IN_A_TWIN, TWINS, lidar=SHORT_SIGHT).mount().connect()
     driver.drive(driver.simulator.go_to(3.5, 1.0))
-    shares = [share for path, share in live.places()().items() if "/" in path]
+    places = live.places()
+    shares = [share for path, share in places().items() if "/" in path]
     assert shares[:2] == pytest.approx([0.5, 0.5], abs=0.15)
     assert min(abs(driver.pose.y - y) for y in (1, 5)) < 0.2
     assert not (driver.localized or driver.corrections or trusted)
@@ -59,24 +90,24 @@ def test_twin_corridors_stay_even_and_give_no_transform(live, robot, twins):
         driver.header(driver.simulator.time, "map"), Pose(3.5, 1.0), np.diag([0.1, 0.1, 0])
     )
     live.publisher(PoseWithCovarianceStamped, "~/pose_cue").publish(cue)
-    driver.drive(driver.simulator.go_to(4.5, 1.0))
-    places = live.places()  # sent at most five times a second, so the last may predate the cue
     wait_until(lambda: max(v for path, v in places().items() if "/" in path) > 0.9, "one place")
+    driver.drive(driver.simulator.go_to(4.5, 1.0))
     assert_near(driver.pose, driver.simulator.pose)
 
 
 def test_while_lost_it_holds_the_transform_and_locks_the_twist_mux(live, found):
     mux = yaml.safe_load(shipped("twist_mux.yaml").read_text())["/**"]["ros__parameters"]
     lock = live.listen(Bool, mux["locks"]["lost"]["topic"])
-    found.stand_until(lambda: lock and not lock[-1].data and found.corrections, "an open lock")
+    found.stand_until(lambda: lock and not lock[-1].data, "an open lock")
 
     found.simulator.lidar = Lidar(noise=1.0)  # fits nowhere
     found.drive(found.simulator.wander(4))
     live.diagnosis("lost", meanwhile=found.idler())
-    before = len(found.stand(1).corrections)
-    found.drive(found.simulator.wander(3))
-    held = [correction_of(stamped) for stamped in found.corrections[before:]]
-    assert lock[-1].data and not found.localized
+    first = found.stand(1).transform()
+    found.drive(found.simulator.wander(3)).transform()
+    held = [correction_of(each) for each in found.corrections if seconds(each) > seconds(first)]
+    assert live.graph.latest(Bool, mux["locks"]["lost"]["topic"]).data and not found.localized
+    found.stand_until(lambda: lock[-1].data, "the closed lock")
     assert len(held) > 10 and len(set(held)) == 1
 
     found.simulator.lidar = Lidar()
@@ -111,21 +142,12 @@ def test_the_saved_pose_settles_a_tie_but_is_no_certainty(live, robot, twins, tm
 @pytest.mark.parametrize("kind", [Twist, TwistStamped])
 def test_the_search_drives_until_the_robot_is_found_and_then_stops(live, robot, twins, kind):
     live.start(map=twins, search=True)
-    heard = live.listen(kind, "cmd_vel")
-    driver = robot(IN_A_TWIN, TWINS, lidar=SHORT_SIGHT, period=0.5).mount().connect()
-    driver.stand_until(lambda: heard, "the search")
-
-    def command():
-        live.state()  # it answers after its command for the last scan
-        twist = getattr(heard[-1], "twist", heard[-1])
-        return twist.linear.x, twist.angular.z
-
-    while not driver.localized:
-        driver.drive([driver.simulator.step(*command())])
-        assert driver.simulator.terrain.clearance(*driver.simulator.pose[:2]) > 0.25
-        assert driver.simulator.time < 300
+    driver = robot(IN_A_TWIN, TWINS, lidar=SHORT_SIGHT, period=0.5).mount()
+    base = Base(live, driver, kind)
+    wait_until(lambda: live.graph.probe.count_publishers("/cmd_vel"), "the search")
+    driver.connect()
+    base.search()
     assert math.dist(driver.simulator.pose[:2], IN_A_TWIN[:2]) > 1
-    wait_until(lambda: command() == (0, 0), "a stop")
     driver.assert_tracking()
 
 
@@ -134,25 +156,26 @@ def test_a_call_of_the_service_searches_and_is_answered_when_it_ends(live, robot
     driver = robot(IN_A_TWIN, TWINS, lidar=SHORT_SIGHT, period=0.5).mount().connect()
     search, stop = (f"/hpomdp_localizer/{name}" for name in ("search", "stop_search"))
     assert "nothing takes" in live.graph.call(Trigger, search).message
-    heard, client = live.listen(Twist, "cmd_vel"), live.graph.probe.create_client(Trigger, search)
+    client = live.graph.probe.create_client(Trigger, search)
+    base = Base(live, driver)
     wait_until(client.service_is_ready, "the service")
 
     def set_off():
-        heard.clear()
+        base.heard.clear()
         call = client.call_async(Trigger.Request())
-        driver.stand_until(lambda: heard or call.done(), "the search")
-        return call if heard else set_off()  # the node had not yet met the listener
+        live.state()
+        wait_until(lambda: live.graph.probe.count_publishers("/cmd_vel"), "the search")
+        wait_until(lambda: base.heard, "a command", meanwhile=base.step)
+        return call
 
     call = set_off()
     assert live.graph.call(Trigger, stop).success
-    wait_until(lambda: call.done() and heard[-1] == Twist(), "the answer and a stop")
-    assert not call.result().success
+    base.await_stop()
+    assert not wait_until(call.result, "the answer").success
 
     call = set_off()
-    while not call.done():
-        live.state()  # it answers after its command for the last scan
-        driver.drive([driver.simulator.step(heard[-1].linear.x, heard[-1].angular.z)])
-    assert call.result().success
+    base.search()
+    assert wait_until(call.result, "the answer").success
     driver.assert_tracking()
 
 
@@ -162,17 +185,17 @@ def test_the_search_is_off_until_asked_and_stops_when_the_scans_do(live, robot, 
     driver = robot(IN_A_TWIN, TWINS, lidar=SHORT_SIGHT).mount().connect().stand(20)
     assert not live.graph.probe.count_publishers("/cmd_vel")
     assert live.set(search=True)[0].successful
-    driver.stand_until(lambda: heard and heard[-1] != Twist(), "a move")
+    driver.stand_until(lambda: any(twist != Twist() for twist in list(heard)), "a move")
     wait_until(lambda: heard[-1] == Twist(), "a stop")
 
 
 def test_the_search_does_not_set_off_in_a_lift(live, robot):
     live.start(map=shipped("tower/building.yaml"), search=True)
-    heard = live.listen(Twist, "cmd_vel")
+    live.listen(Twist, "cmd_vel")
     driver = robot(Pose(8.0, 5.0, math.pi), example_tower()).mount().connect().wander_until_found()
     wait_until(lambda: live.graph.probe.count_publishers("/cmd_vel"), "the search")
     driver.drive(driver.simulator.go_to(4.0, 5.0))
-    heard.clear()
+    heard = live.listen(Twist, "cmd_vel")
 
     driver.drive(driver.simulator.take_lift(2)).stand(30)
     assert not driver.localized and not heard
@@ -182,19 +205,18 @@ def test_the_search_does_not_set_off_in_a_lift(live, robot):
 def test_after_a_lift_ride_a_cue_settles_the_floor_and_its_map_is_published(live, robot):
     tower = example_tower()
     live.start(map=shipped("tower/building.yaml"))
-    floor = live.listen(String, "~/floor", LATCHED)
-    maps = live.listen(OccupancyGrid, "~/floor_map", LATCHED)
     driver = robot(Pose(8.0, 5.0, math.pi), tower).mount().connect().wander_until_found()
-    wait_until(lambda: floor and maps)
-    assert floor[-1].data == "ground"
+    maps = live.latched(OccupancyGrid, "~/floor_map")
+    assert live.says("~/floor") == "ground"
 
     places = live.places()
     driver.drive(driver.simulator.take_lift(2)).drive(driver.simulator.go_to(8.0, 5.0))
     wait_until(lambda: min(places()["first"], places()["second"]) > 0.2, "two likely floors")
-    assert not driver.localized and floor[-1].data == "ground"
+    assert not driver.localized and live.says("~/floor") == "ground"
 
     live.cue({"second": 1.0})
     wait_until(lambda: places()["second"] > 0.99, "the cue to count")
     driver.wander_until_found()
-    wait_until(lambda: floor[-1].data == "second" and len(maps) == 2, "the new floor")
+    assert live.says("~/floor") == "second"
+    wait_until(lambda: len(maps) == 2, "the new floor's map")
     assert (occupancy_map(maps[-1]).pixels == tower.floors[2].map.pixels).all()

@@ -6,11 +6,10 @@ import rclpy
 from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
 from nav_msgs.msg import Odometry
 from rcl_interfaces.srv import SetParameters
-from rclpy.time import Time
 from sensor_msgs.msg import LaserScan
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
-from support.live import pose_of
+from support.live import pose_of, seconds
 from support.ros import START_TIMEOUT, wait_until
 from tf2_msgs.msg import TFMessage
 
@@ -29,8 +28,7 @@ def latest_truth(graph):
 
 
 def speed(before, after):
-    elapsed = Time.from_msg(after.header.stamp) - Time.from_msg(before.header.stamp)
-    return math.dist(pose_of(before)[:2], pose_of(after)[:2]) / (elapsed.nanoseconds / 1e9)
+    return math.dist(pose_of(before)[:2], pose_of(after)[:2]) / (seconds(after) - seconds(before))
 
 
 def test_it_wanders_and_being_carried_leaves_no_trace_in_odometry(graph):
@@ -41,8 +39,9 @@ def test_it_wanders_and_being_carried_leaves_no_trace_in_odometry(graph):
     assert graph.call(Trigger, "simulator/carry").success
     wait_until(lambda: math.dist(truth()[:2], start[:2]) > 5, "it to be put down")
 
-    heard = len(odometry)
-    wait_until(lambda: len(odometry) > heard + 1, "more odometry")
+    later = graph.listen(PoseStamped, "simulator/truth")
+    put_down = seconds(wait_until(lambda: later, "a later pose")[0])
+    wait_until(lambda: seconds(odometry[-1]) > put_down, "the odometry since")
     assert node.stop() == 0
     assert max(speed(*pair) for pair in pairwise(odometry)) < 1
 
@@ -101,7 +100,7 @@ def test_it_starts_where_it_is_told_and_rides_the_lift(graph):
     assert "did you mean 'second'" in ride_to("secnd").reason
     assert ride_to("second").successful
     assert wait_until(lambda: arrivals)[0].data == "second"
-    assert math.dist(truth()[:2], (2, 7)) < 0.1
+    assert math.dist(latest_truth(graph)()[:2], (2, 7)) < 0.1
 
 
 @pytest.mark.parametrize(

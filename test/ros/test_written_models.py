@@ -14,7 +14,7 @@ from support.ros import wait_until
 from hpomdp_localizer import load_model
 from hpomdp_localizer.files.shipped import shipped
 from hpomdp_localizer.geometry import Pose
-from hpomdp_localizer.ros.qos import LATCHED, SENSOR
+from hpomdp_localizer.ros.qos import SENSOR
 from hpomdp_localizer.sim.plan import enclosure
 from hpomdp_localizer.sim.simulator import Lidar
 
@@ -35,7 +35,7 @@ def corridor(tmp_path):
 def test_named_actions_and_symbols_give_the_models_own_belief(live):
     path = shipped("murphy_corridors.yaml")
     live.start(map=path)
-    places, place = live.places(), live.listen(String, "~/place", LATCHED)
+    places = live.places()
     assert [places()[f"corridor_1/{cell}"] for cell in (1, 2)] == pytest.approx([0.25, 0])
     actions, symbols = live.publisher(String, "~/action"), live.publisher(String, "~/observation")
 
@@ -51,7 +51,8 @@ def test_named_actions_and_symbols_give_the_models_own_belief(live):
     actions.publish(String(data="jump"))
     live.wait_for_log("unknown action 'jump'")
     symbols.publish(String(data="d"))
-    wait_until(lambda: places()["corridor_2/1"] > 0.99 and place[-1].data.startswith("corridor_2"))
+    wait_until(lambda: places()["corridor_2/1"] > 0.99)
+    assert live.says("~/place").startswith("corridor_2")
     assert not live.graph.probe.count_subscribers("/scan")
 
 
@@ -67,9 +68,7 @@ def test_actions_come_from_odometry_and_walls_from_scans(live, robot, corridor):
     live.start(map=corridor(orientation=False, sensors={"walls": {"percept": "walls"}}, robot=ways))
     places = live.places()
     driver = robot(Pose(1.5, 0.5, 0), map_of(*enclosure(4, 1))).mount().connect()
-    for snapshot in driver.simulator.go_to(3.55, 0.5):
-        driver.send(snapshot)
-        live.state()
+    driver.drive(driver.simulator.go_to(3.55, 0.5))
     wait_until(lambda: places()["hall/4"] > 0.9)
     assert not driver.corrections
 
@@ -106,7 +105,7 @@ def test_a_ring_of_sonars_finds_the_robot_on_a_map(live, robot):
         for name, sonar, metres in zip(names, sonars, snapshot.scan.ranges.tolist(), strict=True):
             head = driver.header(snapshot.time, name)
             sonar.publish(Range(header=head, min_range=0.05, max_range=6.0, range=metres))
-        live.state()
+        driver.await_pose(snapshot)
         if driver.localized:
             break
     assert driver.localized

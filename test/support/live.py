@@ -13,7 +13,8 @@ from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
 from nav_msgs.msg import Odometry
 from rcl_interfaces.srv import SetParameters
-from std_msgs.msg import Bool
+from sensor_msgs.msg import LaserScan
+from std_msgs.msg import Bool, String
 from support.ros import START_TIMEOUT, wait_until
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Classification, ObjectHypothesis
@@ -52,6 +53,10 @@ def correction_of(stamped):
     return conversions.planar_pose(stamped.transform.translation, stamped.transform.rotation)
 
 
+def seconds(message):
+    return message.header.stamp.sec + message.header.stamp.nanosec / 1e9
+
+
 def initial_pose(pose, frame="map"):
     """As RViz sends it."""
     return conversions.pose_message(conversions.header(0, frame), pose, np.diag([0.25, 0.25, 0.07]))
@@ -75,6 +80,7 @@ class LiveLocalizer:
         self.graph = graph
         self.process = graph.start(NODE, {"autostart": False})
         self._changed = {}
+        self._cues = None
         self._log_start = 0
 
     def start(self, **parameters):
@@ -99,28 +105,48 @@ class LiveLocalizer:
         return self.graph.call(SetParameters, name, request, START_TIMEOUT).results
 
     def change(self, transition):
-        """Ask for a transition, and say whether it succeeded."""
+        """Ask for a transition, and say whether it succeeded.
+
+        The probe then knows of it too: it does not take a closed endpoint for an open one.
+        """
         number = getattr(Transition, f"TRANSITION_{transition.upper()}")
         request = ChangeState.Request(transition=Transition(id=number))
         name = f"{self.name}/change_state"
-        return self.graph.call(ChangeState, name, request, START_TIMEOUT).success
+        success = self.graph.call(ChangeState, name, request, START_TIMEOUT).success
+        if success and transition in ("activate", "deactivate"):
+            count, wanted = self.graph.probe.count_publishers, int(transition == "activate")
+            wait_until(lambda: count(f"/{self.name}/status") == wanted, f"news of {transition}")
+        return success
 
     def state(self):
+        """The node has one thread, so its answer also shows that it has finished its last step."""
         return self.graph.call(GetState, f"{self.name}/get_state").current_state.label
 
     def listen(self, kind, topic, profile=qos.RELIABLE):
-        return self.graph.listen(kind, topic.replace("~", self.name), profile)
+        """A list that fills with all that the node sends on `topic` from now on."""
+        heard = self.graph.listen(kind, topic.replace("~", self.name), profile)
+        self.graph.meet(self.name)
+        return heard
+
+    def latched(self, kind, topic):
+        """Likewise, beginning with what the topic holds now."""
+        heard = self.graph.listen(kind, topic.replace("~", self.name), qos.LATCHED)
+        return wait_until(lambda: heard, topic)
+
+    def says(self, topic):
+        """The text that a latched topic holds now."""
+        return self.graph.latest(String, topic.replace("~", self.name)).data
 
     def publisher(self, kind, topic, profile=qos.RELIABLE):
         """A publisher that the node hears."""
         publisher = self.graph.publisher(kind, topic.replace("~", self.name), profile)
         wait_until(publisher.get_subscription_count, f"a subscriber to {topic}")
-        self.state()  # by the time it answers, it has discovered the publisher too
+        self.graph.meet(self.name)
         return publisher
 
     def diagnosis(self, start, meanwhile=None):
         """The first status on /diagnostics, from now on, whose message starts so."""
-        heard = self.listen(DiagnosticArray, "/diagnostics")
+        heard = self.graph.listen(DiagnosticArray, "/diagnostics")
 
         def matching():
             return [m.status[0] for m in list(heard) if m.status[0].message.startswith(start)]
@@ -128,14 +154,18 @@ class LiveLocalizer:
         return wait_until(matching, f"the diagnosis {start!r}", meanwhile=meanwhile)[0]
 
     def places(self):
-        """A function that gives the latest probability of each place."""
-        heard = self.listen(Classification, "~/belief/places", qos.LATCHED)
-        wait_until(lambda: heard, "a belief")
+        """A function that gives the last probability heard of each place.
+
+        The node sends a belief only while someone listens, and at most five a second. So the first
+        that a test hears is current, and any later one must be waited for.
+        """
+        heard = self.latched(Classification, "~/belief/places")
         return lambda: defaultdict(float, {r.class_id: r.score for r in heard[-1].results})
 
     def cue(self, scores):
         results = [ObjectHypothesis(class_id=name, score=score) for name, score in scores.items()]
-        self.publisher(Classification, "~/cue").publish(Classification(results=results))
+        self._cues = self._cues or self.publisher(Classification, "~/cue")  # one keeps the order
+        self._cues.publish(Classification(results=results))
 
     def wait_for_log(self, text):
         wait_until(lambda: text in self.log(), f"{text!r} in the log")
@@ -155,27 +185,32 @@ class LiveLocalizer:
             log = self.log()
             print(log)
             self._log_start += len(log)
+            self._cues = None
             self.graph.renew_probe()
         assert "Traceback" not in log
+        lasting = {"/rosout", "/parameter_events", f"/{self.name}/transition_event"}
+        topics = self.graph.probe.get_topic_names_and_types
+        wait_until(lambda: dict(topics()).keys() <= lasting, "this test's topics to be gone")
 
 
 class Drivers:
     """Publishes a simulator's snapshots, best effort, and collects what the localiser answers.
 
-    A drive is the same however busy the machine is: waiting draws no random numbers.
+    A drive is the same however busy the machine is: each scan is sent once and is answered before
+    the next, and waiting draws no random numbers.
     """
 
     def __init__(self, graph, simulator, *, node="hpomdp_localizer", odometry="both", prefix=""):
         """`odometry` is "tf", "topic" or "both". `prefix` is put before the frames' names."""
         self.graph, self.simulator, self.prefix = graph, simulator, prefix
         self.epoch, self.odometry = EPOCH, odometry
-        self._space = node.rpartition("/")[0]
-        # In the order in which the node sends them, so that a pose is the last word on its scan.
-        self._transforms = graph.listen(TFMessage, f"{self._space}/tf", qos.MOTION)
-        self.verdicts = graph.listen(Bool, f"{node}/localized", qos.STATIC_TRANSFORMS)
+        self._node, self._space = node, node.rpartition("/")[0]
+        self._transforms = graph.listen(TFMessage, f"{self._space}/tf", qos.TRANSFORMS)
+        self.verdicts = graph.listen(Bool, f"{node}/localized", qos.LATCHED)
         self.poses = graph.listen(PoseWithCovarianceStamped, f"{node}/pose")
         self._mounts = {}
         self._publishers = {}
+        self._readers = set()  # of the scans, at the last `connect`
 
     @property
     def pose(self):
@@ -183,10 +218,12 @@ class Drivers:
 
     @property
     def localized(self):
-        return bool(self.verdicts) and self.verdicts[-1].data
+        """The verdict on the last scan that was answered, which `verdicts` may yet lack."""
+        return self.graph.latest(Bool, f"{self._node}/localized").data
 
     @property
     def transforms(self):
+        """Those that have been heard so far."""
         return [each for message in list(self._transforms) for each in message.transforms]
 
     @property
@@ -194,11 +231,23 @@ class Drivers:
         """The transforms that were sent from the map frame."""
         return [each for each in self.transforms if each.header.frame_id == "map"]
 
+    def transform(self, parent="map", lead=1.0):
+        """The node's transform from `parent` for the last scan, dated `lead` seconds after it."""
+        due = seconds(self.poses[-1]) + lead
+
+        def answers():
+            sent = (each for each in self.transforms if each.header.frame_id == parent)
+            return [each for each in sent if abs(seconds(each) - due) < 1e-3]
+
+        return wait_until(answers, f"the scan's transform from {parent}")[-1]
+
     def publish(self, message, topic, profile=qos.MOTION):
+        self._publisher(type(message), topic, profile).publish(message)
+
+    def _publisher(self, kind, topic, profile=qos.MOTION):
         if topic not in self._publishers:
-            name = f"{self._space}/{topic}"
-            self._publishers[topic] = self.graph.publisher(type(message), name, profile)
-        self._publishers[topic].publish(message)
+            self._publishers[topic] = self.graph.publisher(kind, f"{self._space}/{topic}", profile)
+        return self._publishers[topic]
 
     def header(self, time, frame):
         return conversions.header(round((self.epoch + time) * 1e9), self.prefix + frame)
@@ -243,7 +292,7 @@ class Drivers:
         self.publish(self.scan_message(snapshot), "scan")
 
     def idler(self):
-        """A function that sends the present view again, one period later each time."""
+        """A function that sends the present view again, a period later, and awaits no answer."""
         view = self.simulator.frame()
 
         def idle():
@@ -254,18 +303,47 @@ class Drivers:
         return idle
 
     def stand_until(self, condition, what="the condition", **options):
-        """Stand still, and keep sending, until `condition()` holds."""
-        return wait_until(condition, what, meanwhile=self.idler(), **options)
+        """Send the present view, and wait for its pose, until `condition()` holds."""
+        view = self.simulator.frame()
 
-    def connect(self):
-        """Stand still until the localiser answers. What is sent before discovery is lost."""
-        self.poses.clear()
-        self.stand_until(lambda: self.poses, "a first pose", timeout=START_TIMEOUT)
-        return self.stand(1)
+        def stand():
+            self.simulator.time += self.simulator.period
+            self.drive([view._replace(time=self.simulator.time)])
+
+        return wait_until(condition, what, meanwhile=stand, **options)
+
+    def meet(self, kind=LaserScan):
+        """Wait until the node has subscribed anew, and each end has discovered the other.
+
+        A node that was killed is listed for a while yet, so its subscription does not count.
+        """
+        self._publisher(TFMessage, "tf")
+        self._publisher(Odometry, "odom")
+        scans = self._publisher(kind, "scan")
+
+        def new_readers():
+            ends = self.graph.probe.get_subscriptions_info_by_topic(scans.topic_name)
+            found = {tuple(e.endpoint_gid) for e in ends if e.topic_type.endswith(kind.__name__)}
+            return scans.get_subscription_count() >= len(found) and found - self._readers
+
+        running = self.graph.assert_running
+        self._readers |= wait_until(
+            new_readers, "a subscriber to the scans", START_TIMEOUT, running
+        )
+        self.graph.meet(self._node)
+        return self
+
+    def connect(self, kind=LaserScan):
+        """Meet a node that has started or been activated, and stand for its first two scans."""
+        return self.meet(kind).stand(2)
 
     def await_pose(self, snapshot):
         stamp = self.header(snapshot.time, "").stamp
-        wait_until(lambda: self.poses[-1].header.stamp == stamp, "the scan's pose")
+
+        def answered():
+            return self.poses and self.poses[-1].header.stamp == stamp
+
+        wait_until(answered, "the scan's pose", meanwhile=self.graph.assert_running)
 
     def drive(self, snapshots):
         """Send each snapshot, and wait for its pose."""
@@ -281,10 +359,10 @@ class Drivers:
         """Drive until the localiser is sure and right."""
         for snapshot in self.simulator.wander(metres):
             self.drive([snapshot])
-            if self.localized and math.dist(self.pose[:2], snapshot.pose[:2]) < 0.15:
+            if math.dist(self.pose[:2], snapshot.pose[:2]) < 0.15 and self.localized:
                 return self
         raise AssertionError(f"not found in {metres} m: {self.pose} for {self.simulator.pose}")
 
     def assert_tracking(self):
-        wait_until(lambda: self.localized, "localized")
+        assert self.localized
         assert_near(self.pose, self.simulator.pose)

@@ -1,4 +1,8 @@
-"""Real nodes in processes of their own, and a probe that talks to them over DDS."""
+"""Real nodes in processes of their own, and a probe that talks to them over DDS.
+
+DDS keeps the order within one topic only, and drops what is sent before both ends have discovered
+each other. So a test waits for what it asserts, or asks for it with `RosGraph.latest`.
+"""
 
 import fcntl
 import os
@@ -9,6 +13,7 @@ import tempfile
 import threading
 import time
 from contextlib import ExitStack, suppress
+from copy import copy
 from pathlib import Path
 
 os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
@@ -16,13 +21,26 @@ os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 
 import rclpy
 import yaml
+from rcl_interfaces.srv import GetParameterTypes
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
-from hpomdp_localizer.ros.qos import RELIABLE
+from hpomdp_localizer.ros.qos import LATCHED, RELIABLE
 
 TIMEOUT = 90.0  # seconds; only a failing test waits this long
 START_TIMEOUT = 300.0  # the first start compiles the kernels
+
+# A server drops its response if it has not discovered a new client within this time, by default
+# 0.1 s.
+DDS_PROFILES = """<profiles xmlns="http://www.eprosima.com">
+  <data_writer profile_name="service">
+    <qos><reliability>
+      <kind>RELIABLE</kind><max_blocking_time><sec>30</sec></max_blocking_time>
+    </reliability></qos>
+    <historyMemoryPolicy>PREALLOCATED_WITH_REALLOC</historyMemoryPolicy>
+  </data_writer>
+</profiles>
+"""
 
 
 def wait_until(condition, what="the condition", timeout=TIMEOUT, meanwhile=None):
@@ -35,6 +53,20 @@ def wait_until(condition, what="the condition", timeout=TIMEOUT, meanwhile=None)
         time.sleep(pause)
         pause = min(1.5 * pause, 0.05)
     return value
+
+
+def _deep(qos):
+    """With room for all that comes while the probe is busy."""
+    qos = copy(qos)
+    qos.depth = 1000
+    return qos
+
+
+def _take(subscription):
+    """The waiting messages of a subscription that no executor serves."""
+    with subscription.handle:
+        taken = iter(lambda: subscription.handle.take_message(subscription.msg_type, False), None)
+        return [message for message, _ in taken]
 
 
 class NodeProcess:
@@ -77,7 +109,10 @@ class RosGraph:
         self._exits = ExitStack()
         self.home = Path(self._exits.enter_context(tempfile.TemporaryDirectory()))
         self.domain = self._claim_domain()
+        (self.home / "dds.xml").write_text(DDS_PROFILES)
         self.environment = os.environ | {
+            "FASTRTPS_DEFAULT_PROFILES_FILE": str(self.home / "dds.xml"),
+            "FASTDDS_DEFAULT_PROFILES_FILE": str(self.home / "dds.xml"),  # from Kilted on
             "ROS_DOMAIN_ID": str(self.domain),
             "ROS_HOME": str(self.home),
         }
@@ -116,10 +151,35 @@ class RosGraph:
         return node
 
     def listen(self, kind, topic, qos=RELIABLE):
-        """A list that fills with the messages on `topic`."""
+        """A list that fills with the messages on `topic`, each some time after it was sent."""
         messages = []
-        self.probe.create_subscription(kind, topic, lambda message: messages.append(message), qos)
+        self.probe.create_subscription(kind, topic, lambda each: messages.append(each), _deep(qos))
         return messages
+
+    def inbox(self, kind, topic):
+        """A function that gives the messages that have arrived since it was last called."""
+        subscription = self._anchor.create_subscription(
+            kind, topic, lambda _: None, _deep(RELIABLE)
+        )
+        self._inboxes.callback(self._anchor.destroy_subscription, subscription)
+        return lambda: _take(subscription)
+
+    def latest(self, kind, topic):
+        """What a latched topic holds now. A new subscriber cannot be given anything older."""
+        subscription = self._anchor.create_subscription(kind, topic, lambda _: None, LATCHED)
+        try:
+            return wait_until(lambda: _take(subscription), topic, meanwhile=self.assert_running)[-1]
+        finally:
+            self._anchor.destroy_subscription(subscription)
+
+    def meet(self, node):
+        """Wait until `node` has discovered every publisher and subscription made here so far.
+
+        They are announced in order, so it has once it answers a client that was made after them.
+        """
+        name = f"{node}/get_parameter_types"
+        self._clients.pop(name, None)
+        self.call(GetParameterTypes, name, timeout=START_TIMEOUT)
 
     def publisher(self, kind, topic, qos=RELIABLE):
         return self.probe.create_publisher(kind, topic, qos)
@@ -147,7 +207,7 @@ class RosGraph:
         self.probe = rclpy.create_node(
             "probe", context=self._context, enable_rosout=False, start_parameter_services=False
         )
-        self._clients = {}
+        self._clients, self._inboxes = {}, ExitStack()
         self._executor = SingleThreadedExecutor(context=self._context)
         self._executor.add_node(self.probe)
         self._closing = threading.Event()
@@ -164,6 +224,7 @@ class RosGraph:
         self._thread.join()
         self._executor.shutdown()
         self.probe.destroy_node()
+        self._inboxes.close()
 
     def _claim_domain(self):
         for domain in range(40, 100):
