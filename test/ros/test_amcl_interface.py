@@ -92,13 +92,12 @@ def test_a_wrong_initial_pose_is_recovered_from_though_it_is_repeated(live, foun
     publisher = live.publisher(PoseWithCovarianceStamped, "initialpose")
     publisher.publish(initial_pose(ELSEWHERE))
     wait_until(lambda: not found.localized)
-    before = found.corrections.index(found.transform()) + 1
+    before = seconds(found.transform())
     for snapshot in found.simulator.wander(10):
         publisher.publish(initial_pose(ELSEWHERE))
         found.drive([snapshot])
     found.assert_tracking()
-    found.transform()
-    for stamped in found.corrections[before:]:
+    for stamped in found.corrections_after(before):
         assert_near(correction_of(stamped), START, metres=2, radians=0.3)
 
 

@@ -30,10 +30,12 @@ def test_the_turtlebot_bag_ends_at_the_same_pose_as_its_replay(live, real_data):
         "/odom": live.publisher(Odometry, "/odom", qos.SENSOR),
         "/scan": live.publisher(LaserScan, "/scan", qos.SENSOR),
     }
+    scans = 0
     with Reader(bag) as reader:
         for connection, _, data in reader.messages():
-            if connection.topic == "/scan":
-                live.state()  # it answers once it has caught up, so that no scan is dropped
+            if connection.topic == "/scan":  # no more unanswered than the node's queue holds
+                scans += 1
+                wait_until(lambda sent=scans: sent - len(poses) <= qos.SENSOR.depth, "a pose")
             if connection.topic in publishers:
                 publishers[connection.topic].publish(bytes(data))
 

@@ -103,9 +103,9 @@ def test_while_lost_it_holds_the_transform_and_locks_the_twist_mux(live, found):
     found.simulator.lidar = Lidar(noise=1.0)  # fits nowhere
     found.drive(found.simulator.wander(4))
     live.diagnosis("lost", meanwhile=found.idler())
-    first = found.stand(1).transform()
-    found.drive(found.simulator.wander(3)).transform()
-    held = [correction_of(each) for each in found.corrections if seconds(each) > seconds(first)]
+    before = seconds(found.stand(1).transform())
+    found.drive(found.simulator.wander(3))
+    held = [correction_of(stamped) for stamped in found.corrections_after(before)]
     assert live.graph.latest(Bool, mux["locks"]["lost"]["topic"]).data and not found.localized
     found.stand_until(lambda: lock[-1].data, "the closed lock")
     assert len(held) > 10 and len(set(held)) == 1

@@ -241,6 +241,11 @@ class Drivers:
 
         return wait_until(answers, f"the scan's transform from {parent}")[-1]
 
+    def corrections_after(self, time):
+        """All that are dated after `time`, up to that for the last scan."""
+        self.transform()
+        return [each for each in self.corrections if seconds(each) > time]
+
     def publish(self, message, topic, profile=qos.MOTION):
         self._publisher(type(message), topic, profile).publish(message)
 
