@@ -1,5 +1,6 @@
 """The kinds of delivery that the nodes use."""
 
+from rclpy.duration import Duration
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 RELIABLE = QoSProfile(depth=10)
@@ -14,3 +15,7 @@ STATIC_TRANSFORMS = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_
 # backlog forms, and keeps the odometry that the next scan needs.
 SENSOR = QoSProfile(depth=5, reliability=ReliabilityPolicy.BEST_EFFORT)
 MOTION = QoSProfile(depth=200, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+# How long a closing publisher waits for its subscribers to acknowledge its last message. They drop
+# one that reaches them after the news that its publisher is gone.
+LAST_WORD = Duration(seconds=0.5)

@@ -12,7 +12,7 @@ from rclpy.qos import QoSProfile
 
 from hpomdp_localizer.ros.conversions import header
 from hpomdp_localizer.ros.localizer.part import Context, Part
-from hpomdp_localizer.ros.qos import NEWEST
+from hpomdp_localizer.ros.qos import LAST_WORD, NEWEST
 
 LONGEST_SILENCE = 0.22  # seconds, after which the last message is repeated
 STALE = 1.0  # seconds for which it holds; the timeout of the lock in config/twist_mux.yaml
@@ -37,6 +37,7 @@ class Heartbeat:
         self._given_at = self._sent_at = time.monotonic()
         thread = threading.Thread(target=self._fill_gaps, daemon=True)
         thread.start()
+        owner.scope.callback(self._publisher.wait_for_all_acked, LAST_WORD)
         owner.scope.callback(thread.join)
         owner.scope.callback(self._closed.set)
 

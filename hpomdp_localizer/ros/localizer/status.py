@@ -14,7 +14,7 @@ from hpomdp_localizer.ros.conversions import map_message
 from hpomdp_localizer.ros.localizer.heartbeats import Heartbeat
 from hpomdp_localizer.ros.localizer.inputs import Inputs
 from hpomdp_localizer.ros.localizer.part import Context, Part
-from hpomdp_localizer.ros.qos import LATCHED
+from hpomdp_localizer.ros.qos import LAST_WORD, LATCHED
 
 HEARTBEAT_PERIOD = 0.2  # seconds; config/twist_mux.yaml locks after five missed beats
 
@@ -52,9 +52,9 @@ class Status(Part):
             self.log.warning(f"lost ({estimate.status}): holding the last trusted pose")
 
     def _sign_off(self) -> None:
-        self._localized.set(False)
-        self._status.set("searching")
         self._lost.publish(Bool(data=True))
+        self._localized.end_with(False)
+        self._status.end_with("searching")
 
     def _update(self) -> None:
         self._status.set(self.state.status)
@@ -93,3 +93,8 @@ class _OnChange:
         self.value = value
         self._publisher.publish(self._kind(data=value))
         return True
+
+    def end_with(self, value: str | bool) -> None:
+        """Publish `value` if it is new, and wait for it to arrive."""
+        if self.set(value):
+            self._publisher.wait_for_all_acked(LAST_WORD)
