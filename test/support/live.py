@@ -194,7 +194,7 @@ class LiveLocalizer:
 
 
 class Drivers:
-    """Publishes a simulator's snapshots, best effort, and collects what the localiser answers.
+    """Publishes a simulator's snapshots, and collects what the localiser answers.
 
     A drive is the same however busy the machine is: each scan is sent once and is answered before
     the next, and waiting draws no random numbers.
@@ -210,6 +210,7 @@ class Drivers:
         self.poses = graph.listen(PoseWithCovarianceStamped, f"{node}/pose")
         self._mounts = {}
         self._publishers = {}
+        self._publisher(TFMessage, "tf", qos.TRANSFORMS)
         self._readers = set()  # of the scans, at the last `connect`
 
     @property
@@ -322,7 +323,6 @@ class Drivers:
 
         A node that was killed is listed for a while yet, so its subscription does not count.
         """
-        self._publisher(TFMessage, "tf")
         self._publisher(Odometry, "odom")
         scans = self._publisher(kind, "scan")
 

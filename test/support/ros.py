@@ -77,6 +77,7 @@ class NodeProcess:
         with log_file.open("wb") as log:
             self.process = subprocess.Popen(
                 [sys.executable, "-m", module, "--ros-args", *map(str, arguments)],
+                cwd=environment["ROS_HOME"],
                 env=environment,
                 stdout=log,
                 stderr=log,
@@ -109,10 +110,9 @@ class RosGraph:
         self._exits = ExitStack()
         self.home = Path(self._exits.enter_context(tempfile.TemporaryDirectory()))
         self.domain = self._claim_domain()
-        (self.home / "dds.xml").write_text(DDS_PROFILES)
+        for name in ("FASTRTPS", "FASTDDS"):  # Fast DDS 2 and 3 look in a node's working directory
+            (self.home / f"DEFAULT_{name}_PROFILES.xml").write_text(DDS_PROFILES)
         self.environment = os.environ | {
-            "FASTRTPS_DEFAULT_PROFILES_FILE": str(self.home / "dds.xml"),
-            "FASTDDS_DEFAULT_PROFILES_FILE": str(self.home / "dds.xml"),  # from Kilted on
             "ROS_DOMAIN_ID": str(self.domain),
             "ROS_HOME": str(self.home),
         }
