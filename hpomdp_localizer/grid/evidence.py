@@ -28,7 +28,7 @@ MARGIN = 3e-5  # leaves that are less likely than this, next to the best, are dr
 # changed: in a narrow belief, and in the global search, where a leaf has no help from neighbours.
 ROUGH_MARGIN, SEARCH_MARGIN = 1e-10, 1e-30
 FEW_CELLS = 400  # in a narrow belief
-FEW_LEAVES = 100  # that stand out, of a wide one that is weighed again round them
+FEW_LEAVES = 750  # that stand out, of a wide one that is weighed again round them
 MOST_LEAVES = 15_000  # that a view leaves standing
 MOST_BLIND_LEAVES = 10_000_000  # that other evidence does: 5,000 square metres at every heading
 MATCHES = 3000, 10_000  # leaves of a wide belief that are matched, in small and in large buildings
