@@ -163,7 +163,8 @@ def bounds_of(state: int, kind: str) -> tuple[float, float]:
     return (0, np.inf) if kind in HITS else (-np.inf, 0)
 
 
-def fit(records: np.ndarray, iterations: int) -> Rates:
+def fit(records: np.ndarray, iterations: int, restarts: int = 0) -> Rates:
+    """The best of several local optima: from the present rates, and from others near them."""
     right, wrong = records[:, RIGHT], FOCUS * records[:, WRONG]
 
     def loss(vector: np.ndarray) -> tuple[float, np.ndarray]:
@@ -180,7 +181,10 @@ def fit(records: np.ndarray, iterations: int) -> Rates:
     bounds = [(-10, 0)] * len(logarithms) + [bounds_of(s, k) for s in EMITTING for k in KINDS]
     start = np.append(logarithms, RATES.emissions[EMITTING])
     limits = {"maxiter": iterations, "maxcor": 30, "ftol": 1e-7}
-    return rates_of(minimize(loss, start, jac=True, bounds=bounds, options=limits).x)
+    scatter = np.random.default_rng(0).normal(0, 0.5, (restarts, len(start)))
+    starts = np.clip([start, *start + scatter], *np.transpose(bounds))
+    optima = [minimize(loss, each, jac=True, bounds=bounds, options=limits) for each in starts]
+    return rates_of(min(optima, key=lambda optimum: optimum.fun).x)
 
 
 def report(title: str, records: dict[str, np.ndarray], rates: dict[str, Rates]) -> None:
@@ -201,6 +205,7 @@ def main() -> None:
     parser = options(__doc__)
     parser.add_argument("--records", type=Path, help="an .npz file that keeps what was gathered")
     parser.add_argument("--iterations", type=int, default=200)
+    parser.add_argument("--restarts", type=int, default=3)
     parser.add_argument("--left-out", action="store_true", help="also score unseen buildings")
     parser.add_argument("--write", action="store_true")
     args = parser.parse_args()
@@ -209,7 +214,7 @@ def main() -> None:
     if args.records:
         np.savez(args.records, **records)
     report("present rates", records, dict.fromkeys(records, RATES))
-    rates = fit(np.concatenate(list(records.values())), args.iterations)
+    rates = fit(np.concatenate(list(records.values())), args.iterations, args.restarts)
     report("fitted rates", records, dict.fromkeys(records, rates))
     if args.left_out:
         buildings, unseen = sorted({name[:4] for name in records}), {}

@@ -72,8 +72,9 @@ def measure(probe: Floats, pixels: Ints, field: Field, pose: Triple) -> None:
     """Read the field, bilinearly, at the end of each ray from `pose`.
 
     Where a ray has a normal, the slope is taken along it: a wall that runs askew to the pixels is
-    a staircase, whose treads would otherwise hold a pose along the wall. A ray that nears a
-    surface from unknown space sees the back of that wall, and so misses the mapped face.
+    a staircase, whose treads would otherwise hold a pose along the wall. It fades as the two
+    directions part, or each person who stands by a wall would draw the pose along it. A ray that
+    nears a surface from unknown space sees the back of that wall, and so misses the mapped face.
     """
     distances, weights, columns, resolution = field
     cos, sin = f32(math.cos(pose[2])), f32(math.sin(pose[2]))
@@ -112,7 +113,11 @@ def measure(probe: Floats, pixels: Ints, field: Field, pose: Triple) -> None:
         east = cos * normal_xs[ray] - sin * normal_ys[ray]
         north = sin * normal_xs[ray] + cos * normal_ys[ray]
         along = by_y[ray] * east - by_x[ray] * north
-        by_x[ray], by_y[ray] = by_x[ray] + along * north, by_y[ray] - along * east
+        facing = (f32(1) - along**2 / (by_x[ray] ** 2 + by_y[ray] ** 2 + f32(1e-9))) ** 3
+        by_x[ray], by_y[ray] = (
+            facing * (by_x[ray] + along * north),
+            facing * (by_y[ray] - along * east),
+        )
     for ray in range(count):
         east, north = cos * xs[ray] - sin * ys[ray], sin * xs[ray] + cos * ys[ray]
         from_behind = unknown[ray] * (by_x[ray] * east + by_y[ray] * north) < 0

@@ -24,6 +24,10 @@ class Continuity:
         """`first_odds` are those of a carry before the first scan."""
         self._usual, self._prior = FIRST_USUAL, first_odds
 
+    def unusual(self, agreeing: float, conflicting: float) -> float:
+        """The share of points in conflict, less what is usual of late, as in a crowd."""
+        return max(_share(agreeing, conflicting) - self._usual, 0.0)
+
     def odds_of_carry(self, agreeing: float, conflicting: float, way: float) -> float:
         """Given the `overlap` of a scan with the last, and the `way` between them."""
         usual = min(max(self._usual, LEAST_USUAL + MISMATCH * way), MOST_USUAL)
@@ -31,12 +35,12 @@ class Continuity:
         nats += agreeing * math.log((1 - CARRIED_SHARE) / (1 - usual))
         odds = self._prior * math.exp(min(max(INDEPENDENCE * nats, _NATS[0]), _NATS[1]))
         if agreeing + conflicting > 0:
-            share = min(conflict_share(agreeing, conflicting), MOST_USUAL)
+            share = min(_share(agreeing, conflicting), MOST_USUAL)
             self._usual += RATE * (share - self._usual)
             self._prior = CARRIED_OFF + LASTING * odds / (1 + odds)
         return odds
 
 
-def conflict_share(agreeing: float, conflicting: float) -> float:
+def _share(agreeing: float, conflicting: float) -> float:
     """The share of points in conflict, drawn towards 0 where there are few."""
     return conflicting / (agreeing + conflicting + 5)

@@ -128,7 +128,7 @@ class Estimator:
             self._follow_held(tick._replace(step=step))
         if self._search:
             self._search.advance(step, tick)
-        self.verdict = self._decide(step.view is not None)
+        self.verdict = self._decide(step)
         return self.estimate(self.verdict, tick)
 
     def follow(self, candidate: Candidate, tick: Tick, rescale: bool = False) -> Candidate:
@@ -276,53 +276,62 @@ class Estimator:
         self._search = GlobalSearch(self._operator, belief, self._held[0])
         self._held, self._cues = [], None
 
-    def _decide(self, has_view: bool) -> Verdict:
+    def _decide(self, step: Step) -> Verdict:
         """Choose the likeliest candidate, and hold it if it is sure enough."""
         search, was_trusted = self._search, self.verdict.trusted
         if self._held and search:
-            best, odds, continues = self._contest(self._held[0], search.leader)
+            best, rival, continues = self._contest(self._held[0], search.leader)
         elif search:
-            best, odds, continues = search.leader, search.leader.odds, not search.is_new
+            best, rival, continues = search.leader, 0.0, not search.is_new
         else:
-            best, odds, continues = self._held[0], self._held[0].odds, True
+            best, rival, continues = self._held[0], 0.0, True
+        odds = best.odds / (1 + rival)
         if not self._held and odds >= SURE:
-            best = self._hold(best, odds)
+            best = self._hold(best)
+        if self._held and best is self._held[0] and _is_settled(best, rival, step):
+            self._search = None
         needed = STILL_SURE if continues and (was_trusted or self._hinted) else SURE
-        self._hinted = self._hinted and not has_view
+        self._hinted = self._hinted and step.view is None
         if odds >= needed and not self._hinted:
             return Verdict(best, odds, True)
         floor_share = search.floor_share if search and best is search.leader else best.share
         return Verdict(best, odds, False, 0 < floor_share < 1 - 1 / SURE)
 
     def _contest(self, held: Candidate, leader: Candidate) -> tuple[Candidate, float, bool]:
-        """The likelier of the two, its odds given the other, and whether it is at the held pose.
+        """The likelier of the two, its rival's odds, and whether it is at the held pose.
 
-        The held pose is dropped once it is beaten, and the search once the held pose is settled.
+        The held pose is dropped once it is beaten.
         """
         own, other = integrity.odds(held.states), leader.odds
-        recognition = integrity.recognition(held.states)
         agree = any(candidate.is_near(leader) for candidate in self._held)
         rival = 0.0 if agree else min(own, other)
         if own >= other or (agree and own >= SURE):
-            if own > SETTLED * (1 + rival) and recognition > SURE:
-                self._search = None
-            return held, held.odds / (1 + rival), True
-        if not agree and recognition > STILL_SURE:  # the leader was only picked for a better fit
-            return leader, other / (1 + other), False
+            return held, rival, True
+        if not agree and integrity.recognition(held.states) > STILL_SURE:
+            return leader, other, False  # it was only picked for a better fit
         if agree or other > SURE * own or own < 1 / SURE:
             self._held = []
-        return leader, other / (1 + rival), agree
+        return leader, rival, agree
 
-    def _hold(self, leader: Candidate, odds: float) -> Candidate:
+    def _hold(self, leader: Candidate) -> Candidate:
         """Follow a search's leader from now on. Its rivals become the odds that it looks alike."""
         states = integrity.doubted(leader.states, LOOK_ALIKE, leader.rival_odds)
         self._held, self._held_steps = [Candidate(leader.track, states, leader.pose)], 0
-        if odds > SETTLED:
-            self._search = None
         return self._held[0]
 
     def _on_lattice(self) -> GridBelief:
         return floors.on_lattice(self._model, self._held, self._anywhere)
+
+
+def _is_settled(held: Candidate, rival: float, step: Step) -> bool:
+    """Whether a held pose needs no search beside it.
+
+    It does for as long as the scans are too poor to show that one continues the last. The Kalman
+    filter may then slip, where the lattice keeps every way that the robot may have gone.
+    """
+    witnessed = step.motion is None or step.carried < 1 / SETTLED
+    confirmed = integrity.odds(held.states) > SETTLED * (1 + rival)
+    return witnessed and confirmed and integrity.recognition(held.states) > SURE
 
 
 def _status(candidate: Candidate, localized: bool, floors_tied: bool, has_view: bool) -> Status:

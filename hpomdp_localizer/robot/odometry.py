@@ -19,7 +19,7 @@ from hpomdp_localizer.grid.least_squares import Triple, between, compose
 from hpomdp_localizer.grid.motion import MotionModel
 from hpomdp_localizer.grid.operator import CARRIED_OFF
 from hpomdp_localizer.grid.view import NO_RAYS, Rays
-from hpomdp_localizer.robot.continuity import Continuity, conflict_share
+from hpomdp_localizer.robot.continuity import Continuity
 from hpomdp_localizer.robot.estimate import Status
 from hpomdp_localizer.robot.rays import rays_of
 from hpomdp_localizer.robot.scan import Scan
@@ -141,7 +141,9 @@ class Odometer:
         if 2 * scan.weight >= self._last.weight:  # a covered lidar is no witness
             self._last, self._last_pose = scan, pose
         disputed = pose if odometry is None or self._slips >= LASTING else expected
-        widened = _widened(covariance, pose, disputed, conflict_share(agreeing, conflicting))
+        widened = _widened(
+            covariance, pose, disputed, self._continuity.unusual(agreeing, conflicting)
+        )
         if self.slipping:  # n guesses that no scan has checked share their error: n^2 GUESS^2
             widened += covariance @ covariance / GUESS**2
         carried = self._continuity.odds_of_carry(agreeing, conflicting, math.hypot(*velocity))
@@ -231,7 +233,7 @@ def _guess(pose: Triple, covariance: Floats, felt: Triple, unfelt: Triple) -> tu
 def _widened(covariance: Floats, pose: Triple, disputed: Triple, conflicts: float) -> Floats:
     """A match's covariance, allowing for its being the wrong match.
 
-    It may be off towards the `disputed` pose, and by as many metres as its share of conflicts.
+    It may be off towards the `disputed` pose, and by as many metres as its share of new conflicts.
     """
     spread = covariance.copy()
     for row in range(3):

@@ -38,8 +38,11 @@ from hpomdp_localizer.grid.likelihood_field import (
 )
 from hpomdp_localizer.grid.view import Rays
 
-FIT_RAYS = 40  # what a scan's rays are worth to a fit at most, however many it has
+# What a scan's rays are worth at most, however many it has: to a fit, and to the choice between
+# fits, in which all the rays on one thing err together.
+FIT_RAYS, CHOICE_RAYS = 75, 10
 BASIN = (0.3, 0.3, 0.1)  # metres and radians from which a fit finds its way
+PULL = 1.6  # times the range noise: the miss at which a ray keeps a quarter of its weight in a fit
 WARP = (0.03, 0.03, 0.015)  # metres and radians by which a map departs from 1 m or 1 rad of motion
 SCALE_ERROR = 0.01  # the deviation of the odometry's scale
 MAP_ERROR = np.diag([0.02, 0.02, 0.005]) ** 2  # which no fit can undercut
@@ -108,7 +111,7 @@ def correct(
     """
     (probe, pixels), field = new_probe(rays), field_of(lookup, floor)
     gain = min(FIT_RAYS / max(probe[WEIGHT].sum(), 1.0), 1.0) / noise**2
-    ground, prior = (probe, pixels, field, gain, 2 * noise), (pose, covariance)
+    ground, prior = (probe, pixels, field, gain, PULL * noise), (pose, covariance)
     pull = min(2 * math.sqrt(covariance[0, 0] + covariance[1, 1] + 25 * covariance[2, 2]), BASIN[0])
     best = _fit(*ground, pose, pull, *prior)
     starts = _starts(pose, covariance) if thorough else np.empty((0, 3))
@@ -151,6 +154,7 @@ def _fit(
         if size < SETTLED and pull == last_pull:
             break
         pull *= 0.6
+    gained *= CHOICE_RAYS / min(max(probe[WEIGHT].sum(), CHOICE_RAYS), FIT_RAYS)
     height = gained - 0.5 * squared_distance(pose, prior, known)
     information = add_information(known, equations)
     pose, covariance = posterior(pose, information, prior, spread, open_direction)
