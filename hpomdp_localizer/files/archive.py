@@ -80,10 +80,9 @@ def read_arrays(path: str | Path, names: Collection[str] | None = None) -> dict[
         with zipfile.ZipFile(path) as members:
             if sum(member.file_size for member in members.infolist()) > MAX_BYTES:
                 raise ValueError(f"it unpacks to over {MAX_BYTES >> 30} GiB")
+            check_members(members)
             for member in members.infolist():
                 name = member.filename.removesuffix(".npy")
-                if member.comment:  # a damaged length makes a comment of the members that follow
-                    raise ValueError("its list of members is damaged")
                 if names is None or name in names:
                     with members.open(member) as stream:
                         arrays[name] = np.lib.format.read_array(stream, allow_pickle=False)
@@ -92,6 +91,16 @@ def read_arrays(path: str | Path, names: Collection[str] | None = None) -> dict[
     except Exception as error:  # zipfile and numpy have a dozen kinds for damaged bytes
         raise _damaged(path, error) from error
     return arrays
+
+
+def check_members(archive: zipfile.ZipFile) -> None:
+    """Raise a ValueError for damage to an .npz file's list of members, which no CRC covers."""
+    members = archive.infolist()
+    # A damaged length makes a comment of the members that follow, and a zeroed offset lays one
+    # member on the first. zipfile passes the former, and only warns of the latter.
+    offsets = {member.header_offset for member in members}
+    if len(offsets) < len(members) or any(member.comment for member in members):
+        raise ValueError("its list of members is damaged")
 
 
 def _damaged(path: str | Path, error: Exception) -> HpomdpError:

@@ -24,7 +24,9 @@ def damaged(whole, random):
 
 
 @pytest.mark.parametrize("original", FILES, ids=lambda path: path.parent.name)
-def test_a_damaged_model_file_is_refused_in_one_line_or_read_as_it_was_saved(original, tmp_path):
+def test_a_damaged_model_file_is_refused_in_one_line_or_read_as_it_was_saved(
+    original, tmp_path, recwarn
+):
     random, path = np.random.default_rng(0), tmp_path / "model.npz"
     whole, saved = original.read_bytes(), load_archive(original)
     refused = 0
@@ -37,3 +39,4 @@ def test_a_damaged_model_file_is_refused_in_one_line_or_read_as_it_was_saved(ori
                 open_localizer(path)
             refused += 1
     assert refused > 200
+    assert [str(warning.message) for warning in recwarn] == []
