@@ -47,7 +47,7 @@ def export(building: Building, folder: Path) -> None:
         links = document.setdefault("lifts" if link.kind == "lift" else "stairs", {})
         links[link.name] = {"stops": stops, "radius": float(link.radius)}
     try:
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise HpomdpError(f"cannot write {folder}: {error.strerror}") from error
     for floor, file in zip(building.floors, files, strict=False):

@@ -92,6 +92,11 @@ def test_no_map_is_overwritten(days, exported):
     assert "is a folder" in export(days[0].out, exported / "map.yaml").output
 
 
+def test_export_makes_the_folders_above_its_own(tmp_path):
+    assert export(OFFICE_MAP, tmp_path / "maps" / "week_2").exit_code == 0
+    assert (tmp_path / "maps" / "week_2" / "ground.yaml").is_file()
+
+
 def test_an_exported_building_keeps_its_lifts(tmp_path):
     assert export(shipped("tower/building.yaml"), tmp_path).exit_code == 0
     before, after = map(load_building, (shipped("tower/building.yaml"), tmp_path / "building.yaml"))
