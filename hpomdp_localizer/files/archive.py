@@ -96,10 +96,10 @@ def read_arrays(path: str | Path, names: Collection[str] | None = None) -> dict[
 def check_members(archive: zipfile.ZipFile) -> None:
     """Raise a ValueError for damage to an .npz file's list of members, which no CRC covers."""
     members = archive.infolist()
-    # A damaged length makes a comment of the members that follow, and a zeroed offset lays one
-    # member on the first. zipfile passes the former, and only warns of the latter.
-    offsets = {member.header_offset for member in members}
-    if len(offsets) < len(members) or any(member.comment for member in members):
+    # zipfile only warns of two members at one offset, and lets one hide another of the same name.
+    # A damaged length makes a comment of the members that follow.
+    distinct = min(len({member.header_offset for member in members}), len(set(archive.namelist())))
+    if distinct < len(members) or any(member.comment for member in members):
         raise ValueError("its list of members is damaged")
 
 

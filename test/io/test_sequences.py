@@ -176,6 +176,23 @@ def test_a_bad_npz_names_its_cause(tmp_path, arrays, cause):
         read_sequences([tmp_path / "data.npz"])
 
 
+@pytest.mark.parametrize(
+    ("entry", "field", "content"),
+    [(0, 10, b"\x63"), (0, 8, b"\x01"), (0, 32, b"\xff"), (1, 42, bytes(4)), (0, 50, b"1")],
+    ids=["compression", "encryption", "comment length", "offset", "name"],
+)
+def test_an_npz_with_a_damaged_list_of_members_is_refused(tmp_path, recwarn, entry, field, content):
+    path = tmp_path / "data.npz"
+    np.savez(path, np.ones((5, 2)), np.ones((3, 2)))
+    whole = bytearray(path.read_bytes())
+    start = (whole.index, whole.rindex)[entry](b"PK\x01\x02") + field
+    whole[start : start + len(content)] = content
+    path.write_bytes(whole)
+    with pytest.raises(HpomdpError, match="cannot read it"):
+        read_sequences([path])
+    assert not [warning for warning in recwarn if warning.category is UserWarning]
+
+
 def test_a_model_file_is_not_taken_for_sequences(tmp_path):
     discover([1.0]).save(tmp_path / "model.npz")
     with pytest.raises(HpomdpError, match="it is a model"):

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import logging
 import re
-import zipfile
-import zlib
 from collections.abc import Collection, Iterable
 from datetime import datetime, timezone
 from itertools import chain, pairwise
@@ -16,7 +14,7 @@ import numpy as np
 
 from hpomdp_localizer.arrays import Floats, Ints
 from hpomdp_localizer.errors import HpomdpError, unknown
-from hpomdp_localizer.files.archive import archive_kind
+from hpomdp_localizer.files.archive import archive_kind, check_members
 from hpomdp_localizer.io.tabular.delimited import Column, read_columns
 from hpomdp_localizer.model.categorical import symbol_of
 from hpomdp_localizer.tables.encoding import checked_lengths
@@ -226,12 +224,15 @@ def _arrays(path: Path) -> dict[str, np.ndarray]:
         if isinstance(stored, np.ndarray):
             return {"X": stored}
         with stored:
+            check_members(stored.zip)
             if archive_kind(path):
                 raise ValueError("it is a model, not sequences; `hpomdp sample` draws some from it")
             if sum(member.file_size for member in stored.zip.infolist()) > MAX_BYTES:
                 raise ValueError(f"it unpacks to over {MAX_BYTES >> 30} GiB")
             return {name: np.asarray(array) for name, array in stored.items()}
-    except (EOFError, MemoryError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+    except OSError:
+        raise
+    except Exception as error:  # zipfile and numpy have a dozen kinds for damaged bytes
         cause = "it holds pickled objects, or is no NumPy file" if "pickle" in str(error) else error
         raise HpomdpError(f"cannot read it: {cause}") from error
 
