@@ -21,7 +21,7 @@ from hpomdp_localizer.grid.operator import CARRIED_OFF
 from hpomdp_localizer.grid.view import NO_RAYS, Rays
 from hpomdp_localizer.robot.continuity import Continuity
 from hpomdp_localizer.robot.estimate import Status
-from hpomdp_localizer.robot.rays import rays_of
+from hpomdp_localizer.robot.rays import rays_of, swept_turn
 from hpomdp_localizer.robot.scan import Scan
 from hpomdp_localizer.robot.scan_matching import (
     Keyframe,
@@ -91,6 +91,7 @@ class Odometer:
         self._disputed, self._slips = False, 0  # they belied the wheels: last, and legs in a row
         self._frozen, self._ranges = False, b""
         self._backwards = _ORDER_PRIOR
+        self._swept = 0.0  # radians that the robot turned during the last scan
         self._sweep = _Sweep((), _STILL, polar_scan(view))
         self._start_leg()
 
@@ -135,7 +136,10 @@ class Odometer:
         self.pose = self.pose.compose(Pose(*self._change))
         self._leg = Displacement(pose, covariance, None if odometry is None else self._reported)
 
-        agreeing, conflicting = overlap(scan, self._last, between(self._last_pose, pose))
+        # De-skewing rests on stamps and a beam order that real drivers get wrong.
+        skew, self._swept = self._swept, swept_turn(scans, velocity)
+        skew += self._swept
+        agreeing, conflicting = overlap(scan, self._last, between(self._last_pose, pose), skew)
         if len(scan.rays):
             self.view = scan.rays
         if 2 * scan.weight >= self._last.weight:  # a covered lidar is no witness
@@ -195,7 +199,7 @@ class Odometer:
         longest = LONGEST_TO_ORIGIN if at_origin else LONGEST_STRIDE
         if math.hypot(felt.x, felt.y) <= longest + TOP_SPEED * max(seconds - self._seconds, 0):
             return False
-        still, moved = (overlap(scan, self._last, way) for way in (self._change, felt[:]))
+        still, moved = (overlap(scan, self._last, way, 0.0) for way in (self._change, felt[:]))
         return moved[0] - moved[1] <= max(still[0] - still[1], 0)
 
     def _weigh_beam_order(self) -> None:

@@ -47,6 +47,11 @@ def rays_of(scans: Scans, change: Triple = _STILL, backwards: bool = False) -> R
     return parts[0] if len(parts) == 1 else np.concatenate([NO_RAYS, *parts])
 
 
+def swept_turn(scans: tuple[Scan, ...], change: Triple) -> float:
+    """The most radians by which `rays_of` turns a beam to de-skew it."""
+    return max([abs(_sweep(scan, len(scan.ranges), change)[2]) for scan in scans], default=0.0)
+
+
 def _rays_of_one(scan: Scan, change: Triple, backwards: bool) -> Rays:
     ranges, way = scan.checked_ranges(), -1.0 if scan.upside_down else 1.0
     x, y, yaw = map(float, scan.mount)

@@ -329,7 +329,7 @@ def match_both_ways(
 
 @kernel(fastmath=True)
 def _count_conflicts(
-    points: Floats, rays: Rays, by_sector: Ints, pose: Triple
+    points: Floats, rays: Rays, by_sector: Ints, pose: Triple, skew: float
 ) -> tuple[float, float]:
     ends, sectors = np.empty((2, points.shape[1]), f32), np.empty(points.shape[1], np.int32)
     _project(points, pose, ends, sectors)
@@ -338,25 +338,34 @@ def _count_conflicts(
         ray = by_sector[sectors[at] & (SECTORS - 1)]
         if ray < 0 or not rays[ray, RETURNED]:
             continue
-        before, after = max(ray - 1, 0), min(ray + 1, len(rays) - 1)
-        ranges = rays[before, RANGE], rays[ray, RANGE], rays[after, RANGE]
+        shortest = longest = rays[ray, RANGE]
+        for way in (-1, 1):  # its neighbours, and any further rays within the skew
+            other = ray + way
+            while 0 <= other < len(rays):
+                shortest, longest = (
+                    min(shortest, rays[other, RANGE]),
+                    max(longest, rays[other, RANGE]),
+                )
+                if abs(rays[other, BEARING] - rays[ray, BEARING]) >= skew:
+                    break
+                other += way
         length = math.sqrt(ends[0, at] ** 2 + ends[1, at] ** 2)
         margin = CONFLICT * (1 + length / DISTORTION_RANGE)
-        if length < min(ranges) - margin:
+        if length < shortest - margin:
             conflicting += points[_WEIGHT, at]
-        elif length < max(ranges) + margin:
+        elif length < longest + margin:
             agreeing += points[_WEIGHT, at]
     return agreeing, conflicting
 
 
 @kernel
-def overlap(scan: PolarScan, earlier: PolarScan, pose: Triple) -> tuple[float, float]:
+def overlap(scan: PolarScan, earlier: PolarScan, pose: Triple, skew: float) -> tuple[float, float]:
     """How many points of either scan the other confirms, and how many lie where it saw nothing.
 
-    `pose` is that of `scan` as seen from `earlier`. A point that is hidden from the other scan is
-    neither, and a near one counts for little.
+    `pose` is that of `scan` as seen from `earlier`, and bearings may be out by `skew` radians. A
+    point that is hidden from the other scan is neither, and a near one counts for little.
     """
     back = between(pose, (0.0, 0.0, 0.0))
-    forwards = _count_conflicts(scan.points, earlier.rays, earlier.by_sector, pose)
-    backwards = _count_conflicts(earlier.points, scan.rays, scan.by_sector, back)
+    forwards = _count_conflicts(scan.points, earlier.rays, earlier.by_sector, pose, skew)
+    backwards = _count_conflicts(earlier.points, scan.rays, scan.by_sector, back, skew)
     return (forwards[0] + backwards[0]) / 2, forwards[1] + backwards[1]
