@@ -85,7 +85,7 @@ class Estimator:
             tracks = [Track(floor, pose, covariance + MAP_ERROR) for floor, pose in poses.items()]
             states = integrity.supported(RATES.hinted, SURE if was_sure else 1.0)
             self._held = [Candidate(t, states, t.pose, 1 / len(tracks)) for t in tracks]
-            self._search, self.verdict = None, Verdict(self._held[0], self._held[0].odds, False)
+            self.verdict = Verdict(self._held[0], self._held[0].odds, False)
         elif poses:
             self.start_from(start_near(model, anywhere, poses, covariance, trust))
             if self._search and self._hinted:

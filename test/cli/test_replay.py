@@ -150,3 +150,5 @@ def test_a_real_turtlebot_is_found(real_data, tmp_path):
     rows = read(tmp_path / "poses.csv")
     assert (len(rows), rows[-1]["localized"]) == (357, "1")
     assert miss(rows[-1], 8.15, -14.71) < 0.3
+    claims = "".join(row["localized"] for row in rows)
+    assert "10" not in claims  # though its lidar stamps each scan a whole turn late

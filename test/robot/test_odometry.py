@@ -20,6 +20,7 @@ from support.worlds import (
 
 from hpomdp_localizer import Localizer, Pose
 from hpomdp_localizer.grid.motion import MotionModel
+from hpomdp_localizer.robot.continuity import Continuity
 from hpomdp_localizer.robot.odometry import Odometer
 from hpomdp_localizer.robot.wheels import WheelMonitor
 from hpomdp_localizer.sim.simulator import Lidar, Simulator, Wheels
@@ -90,6 +91,23 @@ def test_a_robot_that_is_pushed_is_followed_by_its_scans_and_says_so(start):
     assert statuses(pushed[len(pushed) // 2 :]) == {"bad_odometry"}
 
 
+def test_wheels_that_report_reversing_as_forwards_are_overruled():
+    simulator, odometer = robot(LABORATORY), Odometer(MotionModel())
+    odometer.update(Pose(), (simulator.scan(),), 0.0)
+    odometer.commit(continuous=True)
+    simulator.carry(simulator.pose.compose(Pose(-0.4)))
+    moved = odometer.update(Pose(0.4), (simulator.scan(),), 0.0)
+    assert moved.change == pytest.approx((-0.4, 0, 0), abs=0.03)
+
+
+def test_the_conflicts_that_are_usual_in_a_crowd_do_not_widen_the_motion():
+    continuity = Continuity()
+    assert continuity.unusual(30, 10) > 0.1
+    for _ in range(100):
+        continuity.odds_of_carry(30, 10, 0.1)
+    assert continuity.unusual(30, 10) < 0.01 < continuity.unusual(20, 20)
+
+
 def test_wheels_that_spin_do_not_move_the_robot():
     simulator = robot(LABORATORY)
     localizer = started(simulator)
@@ -156,6 +174,15 @@ def test_a_slow_scan_is_deskewed_in_either_order_of_its_beams(backwards, told):
     run = follow(localizer, shots)[40:]
     assert_tracked(run, 0.05 if told else 0.15)
     assert max(radians_off(*pair) for pair in run) < (0.04 if told else 0.08)
+
+
+def test_a_lidar_that_stamps_its_scans_late_does_not_break_the_view_in_a_swerve():
+    simulator, odometer = robot(LABORATORY, lidar=Lidar(duration=0.2)), Odometer(MotionModel())
+    shots = [simulator.step(0.2, 0.6 * (-1) ** (at // 3)) for at in range(40)]
+    for shot, later, last in zip(shots, shots[1:], shots[2:], strict=False):
+        scan = replace(shot.scan, sweep=later.odometry.to(last.odometry))
+        assert odometer.update(later.odometry, (scan,), 0.0).carried < 0.01
+        odometer.commit(continuous=True)
 
 
 def test_the_same_slow_scans_read_as_instant_put_the_heading_off():

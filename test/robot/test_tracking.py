@@ -1,5 +1,7 @@
 """The Kalman filter of a held pose, against sampling and against the truth."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from support.worlds import building_of, two_rooms
@@ -8,7 +10,7 @@ from hpomdp_localizer.geometry import Pose
 from hpomdp_localizer.grid.model import GridModel
 from hpomdp_localizer.robot.rays import rays_of
 from hpomdp_localizer.robot.tracking import SCALE_ERROR, WARP, correct, predict
-from hpomdp_localizer.sim.plan import enclosure
+from hpomdp_localizer.sim.plan import Box, enclosure
 from hpomdp_localizer.sim.simulator import Lidar, Simulator
 
 CHECKED = (0.0, 0.0, 0.0)
@@ -83,3 +85,26 @@ def test_a_vague_pose_is_fitted_from_beyond_the_reach_of_one_fit():
     vague = two_rooms(), (3.5, 1.5, 1.0), (-0.9, 0.8, 0.1), (0.7, 0.7, 0.1)
     assert np.abs(corrected(*vague, thorough=True)[0]).max() < 0.02
     assert np.abs(corrected(*vague)[0]).max() > 0.3
+
+
+def test_people_who_stand_by_a_wall_do_not_draw_the_pose_along_it():
+    model, truth = GridModel(building_of(*enclosure(40, 2))), (20.0, 1.0, 0.0)
+    scan = Simulator(model.building, truth, lidar=Lidar(range_max=6, noise=0)).scan()
+    bearings = abs(scan.angle_min + scan.angle_increment * np.arange(len(scan.ranges)))
+    ranges = np.where(abs(bearings - 0.62) < 0.15, np.minimum(scan.ranges, 1.45), scan.ranges)
+    pose = model.building.floors[0].map.origin.to(Pose(*truth))[:]
+    rays, prior = rays_of(replace(scan, ranges=ranges)), np.diag([0.1, 0.1, 0.02]) ** 2
+    fitted, *_ = correct(pose, prior, CHECKED, rays, 0.05, model.lookup, 0, False)
+    assert fitted == pytest.approx(pose, abs=0.015)
+
+
+def test_a_few_rays_that_fit_better_elsewhere_do_not_outweigh_the_prior():
+    """A cupboard on the map has gone, and there is a new one a metre along."""
+    mapped, today = (
+        GridModel(building_of(*enclosure(40, 2), Box(x, 0, x + 0.5, 0.4))) for x in (21.0, 22.0)
+    )
+    scan = Simulator(today.building, (20.0, 1.0, 0.0), lidar=Lidar(range_max=6)).scan()
+    pose = mapped.building.floors[0].map.origin.to(Pose(20.0, 1.0, 0.0))[:]
+    prior = np.diag([0.5, 0.05, 0.02]) ** 2
+    fitted, *_ = correct(pose, prior, CHECKED, rays_of(scan), 0.05, mapped.lookup, 0, True)
+    assert fitted == pytest.approx(pose, abs=0.2)
