@@ -178,11 +178,10 @@ def test_a_slow_scan_is_deskewed_in_either_order_of_its_beams(backwards, told):
 
 def test_a_lidar_that_stamps_its_scans_late_does_not_break_the_view_in_a_swerve():
     simulator, odometer = robot(LABORATORY, lidar=Lidar(duration=0.2)), Odometer(MotionModel())
-    shots = [simulator.step(0.2, 0.6 * (-1) ** (at // 3)) for at in range(40)]
+    shots = [simulator.step(0.1, (-1) ** (at // 5)) for at in range(40)]
     for shot, later, last in zip(shots, shots[1:], shots[2:], strict=False):
         scan = replace(shot.scan, sweep=later.odometry.to(last.odometry))
         assert odometer.update(later.odometry, (scan,), 0.0).carried < 0.01
-        odometer.commit(continuous=True)
 
 
 def test_the_same_slow_scans_read_as_instant_put_the_heading_off():

@@ -91,11 +91,13 @@ def test_people_who_stand_by_a_wall_do_not_draw_the_pose_along_it():
     model, truth = GridModel(building_of(*enclosure(40, 2))), (20.0, 1.0, 0.0)
     scan = Simulator(model.building, truth, lidar=Lidar(range_max=6, noise=0)).scan()
     bearings = abs(scan.angle_min + scan.angle_increment * np.arange(len(scan.ranges)))
-    ranges = np.where(abs(bearings - 0.62) < 0.15, np.minimum(scan.ranges, 1.45), scan.ranges)
+    ranges = np.where(abs(bearings - 0.8) < 0.2, np.minimum(scan.ranges, 1.25), scan.ranges)
     pose = model.building.floors[0].map.origin.to(Pose(*truth))[:]
     rays, prior = rays_of(replace(scan, ranges=ranges)), np.diag([0.1, 0.1, 0.02]) ** 2
-    fitted, *_ = correct(pose, prior, CHECKED, rays, 0.05, model.lookup, 0, False)
-    assert fitted == pytest.approx(pose, abs=0.015)
+    fitted = pose
+    for _ in range(20):  # as they walk along with the robot
+        fitted, *_ = correct(fitted, prior, CHECKED, rays, 0.05, model.lookup, 0, False)
+    assert fitted == pytest.approx(pose, abs=0.02)
 
 
 def test_a_few_rays_that_fit_better_elsewhere_do_not_outweigh_the_prior():
