@@ -307,8 +307,6 @@ class Estimator:
         rival = 0.0 if agree else min(own, other)
         if own >= other or (agree and own >= SURE):
             return held, rival, True
-        if not agree and integrity.recognition(held.states) > STILL_SURE:
-            return leader, other, False  # it was only picked for a better fit
         if agree or other > SURE * own or own < 1 / SURE:
             self._held = []
         return leader, rival, agree
