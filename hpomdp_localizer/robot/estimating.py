@@ -55,7 +55,7 @@ class Estimator:
         self._anywhere, self._rides = operator.start, operator.transitions.rides
         self._held: list[Candidate] = []  # one for each floor that it may be on; see `floors`
         self._hinted = False  # a hint awaits its first view
-        self._held_steps = 0  # since a pose was given or found
+        self._held_steps = 0  # since a pose was given or found, or may have changed floors
         self._cues: Floats | None = None  # the product of those since a pose was held, by state
         self._against = CARRIED_OFF  # the odds, by the pose cues, that the held pose is wrong
         self.given_floor: int | None = None  # what the lift said, until another ride
@@ -201,7 +201,7 @@ class Estimator:
         assert tick.step
         step, held = tick.step, self._held
         if any(self._may_ride(candidate, step) for candidate in held):
-            held = floors.after_ride(self._rides, held, step.waited)
+            held, self._held_steps = floors.after_ride(self._rides, held, step.waited), 0
         self._held_steps += step.view is not None
         rescale = self._held_steps.bit_count() == 1  # at every doubling, since a map's scale stays
         held = [self.follow(candidate, tick, rescale) for candidate in held]
@@ -213,7 +213,7 @@ class Estimator:
 
     def _take_floor(self, floor: int) -> None:
         """The held pose moves to that floor. After a ride that was missed, it is only a hint."""
-        self.given_floor, self._in_cabin = floor, (0.0, 0.0, 0.0)
+        self.given_floor, self._in_cabin, self._held_steps = floor, (0.0, 0.0, 0.0), 0
         name = self._model.building.floors[floor].name
         self._expect(start_on(self._model, self._anywhere, name, 1 - floors.LEAST_SHARE))
         best, there = self.verdict.candidate, [c for c in self._held if c.track.floor == floor]
