@@ -51,7 +51,6 @@ CONFLICT = 0.25  # metres by which a return must lie within space that was seen 
 # Nats for a point that the keyframe could not have seen. It is what a matched one usually gains,
 # or standing still, which keeps all in view, would be the best match of a narrow scan.
 OUT_OF_VIEW = 1.6
-_BACKWARDS = 2.0  # nats by which the way back must fit better, to be tried
 _ITERATIONS = 8
 _HOLE = 4  # sectors across which a ray stands in for a missing neighbour
 _BUCKET, _BUCKETS = 0.2, 128  # metres, and how many lie along each side of a grid that wraps round
@@ -222,37 +221,29 @@ def _normal_equations(
     return (xx, xy, xt, yy, yt, tt, x, y, t), gained
 
 
-@kernel(fastmath=True, inline="always")
-def _closeness(points: Floats, keyframe: Keyframe, pose: Triple) -> float:
-    """A rough log-likelihood: the weight of the points that lie near the keyframe's from `pose`."""
-    (rays, _, buckets), total = keyframe, 0.0
-    x0, y0, cos, sin = f32(pose[0]), f32(pose[1]), f32(math.cos(pose[2])), f32(math.sin(pose[2]))
-    for at in range(0, points.shape[1], 2):
-        x = x0 + cos * points[_X, at] - sin * points[_Y, at]
-        y = y0 + sin * points[_X, at] + cos * points[_Y, at]
-        ray = buckets[_bucket(x, y)]
-        squared = (rays[ray, X] - x) ** 2 + (rays[ray, Y] - y) ** 2 if ray >= 0 else f32(1)
-        total += 2 * points[_WEIGHT, at] * max(1 - squared / (2 * _BUCKET) ** 2, 0)
-    return total
-
-
 @kernel(fastmath=True, error_model="numpy")
-def _best_heading(
-    points: Floats, keyframe: Keyframe, prior: Triple, spread: float
-) -> tuple[Triple, float]:
-    """`prior`, turned to where its closeness is best given its deviation `spread`, and that score.
+def _best_heading(points: Floats, keyframe: Keyframe, prior: Triple, spread: float) -> Triple:
+    """`prior`, turned to where most points lie near the keyframe's, given its deviation `spread`.
 
     A wrong heading that is found late also bends the way there, by half as much.
     """
-    step = 0.06
+    (rays, _, buckets), step = keyframe, 0.06
     best, top, turns = prior, -math.inf, int(min(_GATES * spread, math.pi) / step)
     for turn in range(-turns, turns + 1):
         bend = turn * step / 2
         tried = prior[0] - bend * prior[1], prior[1] + bend * prior[0], prior[2] + turn * step
-        score = _closeness(points, keyframe, tried) - 0.5 * (turn * step / spread) ** 2
+        x0, y0 = f32(tried[0]), f32(tried[1])
+        cos, sin = f32(math.cos(tried[2])), f32(math.sin(tried[2]))
+        score = -0.5 * (turn * step / spread) ** 2
+        for at in range(0, points.shape[1], 2):
+            x = x0 + cos * points[_X, at] - sin * points[_Y, at]
+            y = y0 + sin * points[_X, at] + cos * points[_Y, at]
+            ray = buckets[_bucket(x, y)]
+            squared = (rays[ray, X] - x) ** 2 + (rays[ray, Y] - y) ** 2 if ray >= 0 else f32(1)
+            score += 2 * points[_WEIGHT, at] * max(1 - squared / (2 * _BUCKET) ** 2, 0)
         if score > top:
             best, top = tried, score
-    return best, top
+    return best
 
 
 @kernel(fastmath=True)
@@ -315,10 +306,7 @@ def match_both_ways(
     keyframe, wheel_spread = Keyframe(rays, by_sector, buckets), np.zeros((3, 3))
     for axis in range(3):
         wheel_spread[axis, axis] = variances[axis]
-    start, fit = _best_heading(points, keyframe, guess, math.sqrt(guess_spread[2, 2]))
-    backwards = -start[0], -start[1], start[2]  # some wheels report reversing as forwards
-    if _closeness(points, keyframe, backwards) > fit + _BACKWARDS:
-        start, guess = backwards, (-guess[0], -guess[1], guess[2])
+    start = _best_heading(points, keyframe, guess, math.sqrt(guess_spread[2, 2]))
     slack = min(deviation(guess_spread), CONFLICT) / 2, 0.02
     free = match(points, keyframe, start, slack, guess, guess_spread)
     if squared_distance(free[0], wheels, inverse(wheel_spread)) < _GATES**2:
