@@ -16,7 +16,7 @@ from hpomdp_localizer.grid.verifying import MISFITS
 from hpomdp_localizer.grid.view import NO_RAYS, View
 from hpomdp_localizer.robot import integrity
 from hpomdp_localizer.robot.candidate import Candidate
-from hpomdp_localizer.robot.integrity import RATES
+from hpomdp_localizer.robot.integrity import RATES, SURE
 from hpomdp_localizer.robot.novelty import whole_view
 from hpomdp_localizer.robot.pose_cue import Fix
 from hpomdp_localizer.robot.update_policy import Tick
@@ -75,6 +75,7 @@ class GlobalSearch:
         model, last, unseen = self.operator.model, self.leader, self.belief.spread is not None
         carried = step.carried if step.carried > CARRIED_OFF else 0.0
         states = integrity.restarted(last.states, RATES.found, carried / (1 + carried))
+        carried = carried if carried > 1 / SURE else 0.0  # less is not worth a sweep
         self._unswept += math.hypot(*tick.displacement.pose)
         if self._unswept >= RESEED_WAY and integrity.odds(states) < 1:
             carried = max(carried, min(RESEED / integrity.odds(states), 1.0))

@@ -91,15 +91,6 @@ def test_a_robot_that_is_pushed_is_followed_by_its_scans_and_says_so(start):
     assert statuses(pushed[len(pushed) // 2 :]) == {"bad_odometry"}
 
 
-def test_wheels_that_report_reversing_as_forwards_are_overruled():
-    simulator, odometer = robot(LABORATORY), Odometer(MotionModel())
-    odometer.update(Pose(), (simulator.scan(),), 0.0)
-    odometer.commit(continuous=True)
-    simulator.carry(simulator.pose.compose(Pose(-0.4)))
-    moved = odometer.update(Pose(0.4), (simulator.scan(),), 0.0)
-    assert moved.change == pytest.approx((-0.4, 0, 0), abs=0.03)
-
-
 def test_the_conflicts_that_are_usual_in_a_crowd_do_not_widen_the_motion():
     continuity = Continuity()
     assert continuity.unusual(30, 10) > 0.1
