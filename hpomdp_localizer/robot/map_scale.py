@@ -15,7 +15,7 @@ from hpomdp_localizer.robot.novelty import whole_view
 SCALES = 1 + 0.015 * np.arange(-3, 4)
 # Nats, and nats for each independent ray, by which another scale must fit better. Walls that are
 # drawn too thick make a corridor seem shrunk, by less than this.
-CHANGE, CHANGE_A_RAY = 6.0, 0.4
+CHANGE, CHANGE_A_RAY = 3.0, 0.25
 _LEEWAY = np.diag([0.3, 0.3, 0.02]) ** 2  # by which the wrong scale may have pulled the pose
 
 
@@ -30,5 +30,6 @@ def rescaled(model: GridModel, candidate: Candidate, rays: Rays) -> Candidate:
         for scale in SCALES.tolist()
     ]
     logs = np.array([fit.log_likelihood(model, view) for fit in fits])
-    gain = logs.max() - logs[track.scale == SCALES].item()
+    # 0 is about the log-likelihood if half the rays hit, which a chance fit seldom passes.
+    gain = logs.max() - max(logs[track.scale == SCALES].item(), 0.0)
     return fits[logs.argmax()] if gain > CHANGE + CHANGE_A_RAY * view.worth else candidate

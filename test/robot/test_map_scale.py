@@ -46,3 +46,13 @@ def test_walls_that_are_drawn_too_thick_are_not_taken_for_a_shrunken_map():
     pose = drawn.origin.to(simulator.pose)[:]
     candidate = Candidate(Track(0, pose, MAP_ERROR), RATES.hinted, pose)
     assert rescaled(model, candidate, rays_of(simulator.scan())) is candidate
+
+
+def test_the_walls_of_an_unmapped_room_are_not_stretched_on_to_mapped_ones():
+    model = GridModel(building_of(*enclosure(16, 12), Box(3, 3, 13, 9)))
+    room = building_of(*enclosure(9.2, 5.2))  # within that block
+    pose = model.building.floors[0].map.origin.to(Pose(8.0, 6.0, 0.0))[:]
+    candidate = Candidate(Track(0, pose, MAP_ERROR), RATES.hinted, pose)
+    for x, y in np.ndindex(4, 3):
+        rays = rays_of(Simulator(room, (4.3 + 0.2 * x, 2.3 + 0.3 * y, 0.0)).scan())
+        assert rescaled(model, candidate, rays) is candidate
