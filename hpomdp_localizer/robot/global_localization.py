@@ -26,7 +26,7 @@ FRESH_MISFIT = 0.13  # the share of rays that are MISFITS at the true pose, on a
 MOST_DISPERSION = 3.0  # with more, the leader is at fault and not the map
 MEMORY = 50.0  # independent rays over which the dispersion is estimated
 REDO = 1.5  # a step that raises it by this factor, and changes the leader, is filtered again
-RESEED = 1e-3  # times the odds against the leader: those at which all leaves are weighed again
+RESEED = 0.1  # times the odds against the leader: those at which all leaves are weighed again
 RESEED_WAY = 1.0  # metres or radians between two such sweeps
 
 

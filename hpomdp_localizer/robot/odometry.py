@@ -32,9 +32,10 @@ from hpomdp_localizer.robot.scan_matching import (
     overlap,
     polar_scan,
 )
-from hpomdp_localizer.robot.wheels import WheelMonitor
+from hpomdp_localizer.robot.wheels import LEAST_NOISE, WheelMonitor
 
 SLIP = 0.003  # the probability that wheels which were right are wrong over the next leg
+PATIENCE = 12.0  # nats by which a free match may fit worse than wheels that stand, and be followed
 LASTING = 3  # legs in a row after which a slip is a fault, and the wheels are left out
 GUESS, GUESS_SHARE = 0.1, 0.3  # a guess is off by so many metres or radians, plus so much of it
 DISPUTED = 0.2  # the weight left to the wheels' word, in the covariance, where the scans differ
@@ -87,6 +88,7 @@ class Odometer:
         self._odometry: Pose | None = None  # the last, and its time
         self._seconds = 0.0
         self._change = self._unfelt = _STILL  # at the last scan: all motion, and what wheels missed
+        self._speed = _STILL  # the free match's motion at the last scan
         self.slipping = False  # the scans alone gave the last motion
         self._disputed, self._slips = False, 0  # they belied the wheels: last, and legs in a row
         self._frozen, self._ranges = False, b""
@@ -164,7 +166,7 @@ class Odometer:
                 self._wheels.learn(reported, pose, covariance)
         self._slips = self._slips + 1 if self._disputed and reported is not None else 0
         if not continuous:
-            self._unfelt = _STILL
+            self._unfelt = self._speed = _STILL
         self._start_leg()
 
     def _start_leg(self) -> None:
@@ -175,8 +177,13 @@ class Odometer:
     def _match(
         self, scan: PolarScan, felt: Triple, expected: Triple, variances: Triple
     ) -> tuple[Triple, Floats]:
-        """The likelier of the two matches. The free one is followed while it fits better."""
-        guess = _guess(*self._free, felt, self._unfelt)
+        """The likelier of the two matches. The free one is followed while it fits better.
+
+        Wheels that stand may have frozen. The free match then keeps its own speed for as long as it
+        fits at all, since it takes some way for the scans of a corridor to show motion.
+        """
+        standing = math.hypot(*felt) < LEAST_NOISE
+        guess = _guess(*self._free, self._speed if standing else compose(felt, self._unfelt))
         fused, free = match_both_ways(scan.points, *self._keyframe, expected, variances, *guess)
         faulty = self._slips >= LASTING  # until the wheels are right again over a whole leg
         if faulty:
@@ -184,7 +191,10 @@ class Odometer:
         else:
             self._disputed = free[2] + math.log(SLIP) > fused[2]
         self.slipping = self._odometry is None or faulty or self._disputed
-        self._free = (free if self.slipping or free[2] > fused[2] else fused)[:2]
+        if self.slipping or free[2] + standing * PATIENCE > fused[2]:
+            self._free, self._speed = free[:2], between(self._free[0], free[0])
+        else:
+            self._free, self._speed = fused[:2], felt
         self._unfelt = between(compose(self._leg.pose, felt), free[0]) if self.slipping else _STILL
         return (free if self.slipping else fused)[:2]
 
@@ -207,7 +217,7 @@ class Odometer:
         ends = self._key, self._sweep
         if abs(self._backwards) > _ORDER_KNOWN or not all(_is_timed(end.scans) for end in ends):
             return
-        pose, (_, spread) = self._leg.pose, _guess(_STILL, _EXACT, _STILL, _STILL)
+        pose, (_, spread) = self._leg.pose, _guess(_STILL, _EXACT, _STILL)
         evidence = {}
         for backwards in (False, True):
             first, last = (polar_scan(rays_of(*end[:2], backwards)) for end in ends)
@@ -224,9 +234,9 @@ def _is_timed(scans: tuple[Scan, ...]) -> bool:
 
 
 @kernel(fastmath=True)
-def _guess(pose: Triple, covariance: Floats, felt: Triple, unfelt: Triple) -> tuple[Triple, Floats]:
+def _guess(pose: Triple, covariance: Floats, change: Triple) -> tuple[Triple, Floats]:
     """Where the robot is if it goes on as it did, whatever the wheels say, and how vaguely."""
-    change, spread = compose(felt, unfelt), covariance.copy()
+    spread = covariance.copy()
     stride = math.hypot(change[0], change[1])
     for axis, way in enumerate((stride, stride, abs(change[2]) + stride / 3)):
         spread[axis, axis] += (GUESS + GUESS_SHARE * way) ** 2

@@ -9,6 +9,7 @@ from support.worlds import (
     assert_never_sure_and_wrong,
     assert_tracked,
     bare_corridor,
+    building_of,
     follow,
     metres_off,
     office,
@@ -23,6 +24,7 @@ from hpomdp_localizer.grid.motion import MotionModel
 from hpomdp_localizer.robot.continuity import Continuity
 from hpomdp_localizer.robot.odometry import Odometer
 from hpomdp_localizer.robot.wheels import WheelMonitor
+from hpomdp_localizer.sim.plan import Box, enclosure
 from hpomdp_localizer.sim.simulator import Lidar, Simulator, Wheels
 
 LABORATORY = 21.0, 8.0, 0.5
@@ -97,6 +99,19 @@ def test_the_conflicts_that_are_usual_in_a_crowd_do_not_widen_the_motion():
     for _ in range(100):
         continuity.odds_of_carry(30, 10, 0.1)
     assert continuity.unusual(30, 10) < 0.01 < continuity.unusual(20, 20)
+
+
+def test_wheels_that_freeze_in_a_corridor_with_little_to_see_are_found_out():
+    corridor = building_of(*enclosure(40, 2), *(Box(x, 0, x + 0.3, 0.3) for x in range(1, 39, 2)))
+    simulator, odometer = Simulator(corridor, (18.0, 1.0, 0.0)), Odometer(MotionModel())
+    shots = [simulator.step(0.8, 0) for _ in range(40)]
+    for at, shot in enumerate(shots):
+        if (
+            odometer.update(shots[min(at, 10)].odometry, (shot.scan,), 0.0).displacement.pose[0]
+            > 0.35
+        ):
+            odometer.commit(continuous=True)
+    assert odometer.pose.x == pytest.approx(shots[-1].pose.x - shots[0].pose.x, abs=0.2)
 
 
 def test_wheels_that_spin_do_not_move_the_robot():
