@@ -199,7 +199,9 @@ def _classify(
     arguments = _arguments(training, columns) | options
     classifier = train_classifier(labels=labels, progress=True, **arguments)
     models = {c: replace(m, sensors=columns.named(m.sensors)) for c, m in classifier.models.items()}
-    best = classifier.scores(**end_to_end(held_out, columns)).argmax(axis=1) if held_out else []
+    best: list[int] = []
+    if held_out:
+        best = classifier.scores(**end_to_end(held_out, columns)).argmax(axis=1).tolist()
     replace(classifier, models=models).save(out)
 
     if columns.channels:

@@ -136,7 +136,8 @@ class Refinement:
         """These steps' mean log-likelihood in a leaf. It keeps those that its densities fit."""
         own = {name: e.take(model.densities[name][[leaf]]) for name, e in model.sensors.items()}
         readings = self._data.readings.items()
-        return sum(own[name].log_likelihoods(values[steps]).mean() for name, values in readings)
+        logs = (own[name].log_likelihoods(values[steps]) for name, values in readings)
+        return sum(float(each.mean()) for each in logs)
 
     def _split(self, stage: _Trained, proposal: _Proposal) -> _Trained:
         """The first M-step tells the twins apart, as each is barred from the other's steps."""

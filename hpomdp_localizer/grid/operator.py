@@ -66,7 +66,7 @@ class GridOperator:
         self._exact = exact
         self._tolerance, self._negligible = (0.0, 0.0) if exact else (TOLERANCE, NEGLIGIBLE)
         sizes = HEADINGS * np.bincount(model.lattice.places, minlength=len(model.hierarchy.paths))
-        self._shares = sizes / sizes.sum()  # of all leaves, in each place
+        self._shares: Floats = sizes / sizes.sum()  # of all leaves, in each place
         self._per_leaf = 1 / np.maximum(sizes, 1)
         self._leaves = int(sizes.sum())
         self.start = GridBelief(np.empty(0, np.int32), np.empty(0), self._shares)  # anywhere

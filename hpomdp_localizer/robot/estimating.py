@@ -105,7 +105,7 @@ class Estimator:
     def wants_view(self) -> bool:
         """Whether a hint, or most of the search's belief, has yet to meet a view."""
         spread = self._search.belief.spread if self._search else None
-        return self._hinted or (spread is not None and spread.sum() > 0.5)
+        return self._hinted or (spread is not None and float(spread.sum()) > 0.5)
 
     def step(self, tick: Tick) -> Estimate:
         """Take a tick. Only one that completes a step changes anything."""

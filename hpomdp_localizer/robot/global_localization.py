@@ -90,7 +90,8 @@ class GlobalSearch:
         leader, expected = self._filter(before, step, states), last.moved(tick.displacement)
         if view:
             fading = math.exp(-view.worth / MEMORY)
-            self._misfit = fading * self._misfit + leader.evidence(model, view)[MISFITS].sum()
+            misfit = float(leader.evidence(model, view)[MISFITS].sum())
+            self._misfit = fading * self._misfit + misfit
             self._seen = fading * self._seen + view.worth
         if self._dispersion > REDO * dispersion and (unseen or not leader.is_near(expected)):
             leader = self._filter(before, step, states)

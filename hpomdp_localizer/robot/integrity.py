@@ -49,13 +49,13 @@ RATES = _load()
 @kernel(fastmath=True)
 def odds(states: Floats) -> float:
     """That the pose is right."""
-    return states[:LOOK_ALIKE].sum() / states[LOOK_ALIKE:].sum()
+    return float(states[:LOOK_ALIKE].sum() / states[LOOK_ALIKE:].sum())
 
 
 @kernel(fastmath=True)
 def recognition(states: Floats) -> float:
     """The odds that the pose is right and that its views bear it out."""
-    return states[:UNRECOGNISED].sum() / states[UNRECOGNISED:].sum()
+    return float(states[:UNRECOGNISED].sum() / states[UNRECOGNISED:].sum())
 
 
 @kernel(fastmath=True)

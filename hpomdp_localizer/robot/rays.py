@@ -49,7 +49,7 @@ def rays_of(scans: Scans, change: Triple = _STILL, backwards: bool = False) -> R
 
 def swept_turn(scans: tuple[Scan, ...], change: Triple) -> float:
     """The most radians by which `rays_of` turns a beam to de-skew it."""
-    return max([abs(_sweep(scan, len(scan.ranges), change)[2]) for scan in scans], default=0.0)
+    return max([abs(_sweep(scan, np.size(scan.ranges), change)[2]) for scan in scans], default=0.0)
 
 
 def _rays_of_one(scan: Scan, change: Triple, backwards: bool) -> Rays:

@@ -132,7 +132,7 @@ class Simulator:
         while metres > 0:
             before = self.pose
             goals = self._points_beyond(2.0, self.terrain.destinations(*before[:2]))
-            for snapshot in self.go_to(*self._choices.choice(goals).tolist()):
+            for snapshot in self.go_to(*self._random_point(goals)):
                 metres -= math.dist(before[:2], self.pose[:2])
                 before = self.pose
                 yield snapshot
@@ -200,9 +200,12 @@ class Simulator:
         distances = np.hypot(*(points - self.pose[:2]).T)
         return points[distances >= min(metres, 0.9 * distances.max())]
 
+    def _random_point(self, points: Floats) -> tuple[float, float]:
+        x, y = points[self._choices.choice(len(points))].tolist()
+        return x, y
+
     def _random_pose(self, points: Floats) -> Pose:
-        x, y = self._choices.choice(points).tolist()
-        return Pose(x, y, self._choices.uniform(-math.pi, math.pi))
+        return Pose(*self._random_point(points), self._choices.uniform(-math.pi, math.pi))
 
     def _nearest_link(self, floor: int, kinds: Sequence[str]) -> tuple[Link, Pose, Pose]:
         """A link from this floor to `floor`, with its stops on the two."""

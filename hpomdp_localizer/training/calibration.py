@@ -85,7 +85,7 @@ def _fitted(prior: Floats, legs: Floats, free: int) -> Floats:
 
     def cost(steps: Floats) -> float:
         """Of values that lie so many deviations from the prior's."""
-        return steps @ steps / 2 - _log_likelihoods(prior + steps @ scales, legs).sum()
+        return float(steps @ steps / 2 - _log_likelihoods(prior + steps @ scales, legs).sum())
 
     limits = (_LIMITS - prior[:, None]) / _DEVIATIONS[:, None]
     best = minimize(cost, np.zeros(free), bounds=limits[:free], tol=1e-7).x

@@ -98,7 +98,7 @@ class MapLearner:
             tally.offer(repr((lidar.name, lidar.as_given)), legs[usable & counted])
             self._count_rays(tally, visit, lidar, counted, followed)
         _count_troubles(tally, piece, tracked)
-        points = np.column_stack([path.floors, tracked.poses[:, :2]])
+        points = np.column_stack([path.floors.astype(float), tracked.poses[:, :2]])
         return Expectation(tally, np.maximum(logs, WORST), held_out, path.found, points)
 
     def maximize(self, start: GridModel, tally: Tally) -> GridModel:

@@ -237,5 +237,5 @@ def _square(corner: Ints, rim: int = 0) -> tuple[slice, slice]:
 def _short(counts: Ints) -> Ints:
     """As 16 bits. A pixel with more has its hits and passes cut in proportion."""
     if counts.max() > _MOST:
-        counts = counts / np.maximum(counts.max(axis=0) / _MOST, 1)
+        return (counts / np.maximum(counts.max(axis=0) / _MOST, 1)).astype(np.uint16)
     return counts.astype(np.uint16)

@@ -147,5 +147,5 @@ def _real_parts(clear: Mask, walls: Mask, step: float) -> Mask:
     rim = clear & ~ndimage.minimum_filter(clear, 3)
     walled = rim & ndimage.maximum_filter(walls, 5)
     rims, walled_rims = (np.bincount(parts[mask], minlength=count + 1) for mask in (rim, walled))
-    plausible = (areas >= min(_PATCH, areas.max())) | (walled_rims > rims / 2)
+    plausible = (areas >= min(_PATCH, float(areas.max()))) | (walled_rims > rims / 2)
     return (plausible & (areas >= _SMALLEST))[parts]

@@ -231,5 +231,5 @@ class TableLocalizer:
 
 
 def _likeliest(probabilities: Floats) -> Ints:
-    visible = np.flatnonzero(probabilities >= min(_VISIBLE, probabilities.max()))
+    visible = np.flatnonzero(probabilities >= min(_VISIBLE, float(probabilities.max())))
     return visible[np.argsort(-probabilities[visible], kind="stable")[:_MOST_CELLS]]
