@@ -2,8 +2,10 @@
 
 import math
 
+import numpy as np
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry
+from rclpy.time import Time
 from rosbags.rosbag2 import Reader
 from sensor_msgs.msg import LaserScan
 from support.live import assert_near, pose_of
@@ -16,12 +18,16 @@ from hpomdp_localizer.io.feeding import feed
 from hpomdp_localizer.ros import qos
 
 
-def test_the_turtlebot_bag_ends_at_the_same_pose_as_its_replay(live, real_data):
+def nanoseconds_of(message):
+    return Time.from_msg(message.header.stamp).nanoseconds
+
+
+def test_the_turtlebot_bag_gives_the_poses_of_its_replay(live, real_data):
     bag = real_data / "bags/olin_macfirst_floor_take_2"
     (map_file,) = (real_data / "maps/olin_mac_1st_floor_9_23").glob("*.yaml")
     live.start(map=map_file)
     localizer = Localizer.from_map(map_file)
-    replayed = [feed(localizer, frame, print) for frame in read_frames(bag)]
+    replayed = {frame.nanoseconds: feed(localizer, frame, print) for frame in read_frames(bag)}
 
     poses = live.listen(PoseWithCovarianceStamped, "~/pose")
     publishers = {
@@ -39,9 +45,11 @@ def test_the_turtlebot_bag_ends_at_the_same_pose_as_its_replay(live, real_data):
             if connection.topic in publishers:
                 publishers[connection.topic].publish(bytes(data))
 
+    # Whether a scan is de-skewed depends on how soon the odometry for its end arrives. The last may
+    # wait for that until the test is over.
     wait_until(lambda: len(poses) >= len(replayed) - 1, "the poses")
-    live.state()
     trusted = live.graph.latest(PoseWithCovarianceStamped, "amcl_pose")
-    wait_until(lambda: trusted.header == poses[-1].header, "the last pose to be a trusted one")
-    assert replayed[-1].localized and math.dist(replayed[-1].pose[:2], (8.15, -14.71)) < 0.3
-    assert_near(pose_of(trusted), replayed[-1].pose, metres=0.01, radians=0.005)
+    assert math.dist(pose_of(trusted)[:2], (8.15, -14.71)) < 0.3
+    pairs = [(pose_of(each), replayed[nanoseconds_of(each)].pose) for each in list(poses)]
+    assert np.median([math.dist(ours[:2], theirs[:2]) for ours, theirs in pairs]) < 0.03
+    assert_near(*pairs[-1])
