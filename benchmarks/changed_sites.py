@@ -46,12 +46,13 @@ def figures(runs: list[dict[str, np.ndarray]]) -> list[str]:
 def main() -> None:
     parser = options(__doc__, needs_data=False)
     parser.add_argument("scenarios", nargs="*", default=list(SCENARIOS))
-    parser.add_argument("--seed", type=int, default=0, help="of the first of four trials")
+    parser.add_argument("--seed", type=int, default=0, help="of the first trial")
+    parser.add_argument("--trials", type=int, default=4)
     parser.add_argument("--smooth", action="store_true")
     args = parser.parse_args()
     heading("Scenario", "usable %", "sure and wrong %", "stops a drive", "median cm")
     for name in args.scenarios:
-        trials = map(SCENARIOS[name], range(args.seed, args.seed + 4))
+        trials = map(SCENARIOS[name], range(args.seed, args.seed + args.trials))
         row(name, *figures([judged(trial, args.smooth) for trial in trials]))
 
 
