@@ -119,10 +119,10 @@ class Candidate(NamedTuple):
         """The path of the place that it is in, or nearest to."""
         return model.place_near(self.track.floor, self.in_map_frame(model))
 
-    def is_near(self, other: Candidate) -> bool:
-        """Whether the two would be one mode of a belief."""
+    def is_near(self, other: Candidate, leeway: float = 0.0) -> bool:
+        """Whether the two would be one mode of a belief, give or take `leeway` metres."""
         turned = abs(wrap(self.pose[2] - other.pose[2]))
-        apart = math.dist(self.pose[:2], other.pose[:2])
+        apart = math.dist(self.pose[:2], other.pose[:2]) - leeway
         return self.track.floor == other.track.floor and apart < RADIUS and turned < ARC
 
     def _state(self, model: GridModel) -> int:

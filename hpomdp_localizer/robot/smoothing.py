@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from hpomdp_localizer.grid.least_squares import between, turned
+from hpomdp_localizer.grid.least_squares import between, deviation, turned
 from hpomdp_localizer.grid.view import thin
 from hpomdp_localizer.robot.candidate import Candidate
 from hpomdp_localizer.robot.estimating import FATAL, Estimator, Verdict
@@ -17,6 +17,7 @@ from hpomdp_localizer.robot.odometry import Displacement
 from hpomdp_localizer.robot.update_policy import Tick
 
 KEPT_SECTORS = 240  # of each scan until the backward pass is done: 240 MB for an hour at 10 Hz
+DRIFTS = 3.0  # deviations within which the two passes agree on a position
 
 
 def compact(tick: Tick) -> Tick:
@@ -39,11 +40,17 @@ def smoothed(estimator: Estimator, ticks: Sequence[Tick], live: Sequence[Verdict
         forward = live[at]
         if back and not forward.trusted:
             verdicts[at] = Verdict(back, back.odds, True)
-        elif back and back.odds > forward.odds and not back.is_near(forward.candidate):
+        elif back and back.odds > forward.odds and _contradict(back, forward.candidate):
             verdicts[at] = Verdict(back, back.odds / (1 + forward.odds), False)
         elif forward.trusted and not (back and back.odds > forward.odds):
             back = forward.candidate
     return verdicts
+
+
+def _contradict(one: Candidate, other: Candidate) -> bool:
+    """Whether they are two modes, and further apart than both may have drifted while coasting."""
+    drift = deviation(one.track.covariance + other.track.covariance)
+    return not one.is_near(other, DRIFTS * drift)
 
 
 def _step_back(estimator: Estimator, later: Candidate, leg: Tick, tick: Tick) -> Candidate | None:

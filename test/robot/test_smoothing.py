@@ -7,6 +7,7 @@ import pytest
 from support.worlds import (
     assert_never_sure_and_wrong,
     assert_tracked,
+    bare_corridor,
     follow,
     identical_floors,
     office,
@@ -18,7 +19,7 @@ from support.worlds import (
 from hpomdp_localizer import Localizer, Pose
 from hpomdp_localizer.robot.frame import SECOND, Frame
 from hpomdp_localizer.sim.example import FIRST_FLOOR
-from hpomdp_localizer.sim.simulator import Lidar, Simulator
+from hpomdp_localizer.sim.simulator import Lidar, Simulator, Wheels
 
 
 def frames_of(shots):
@@ -36,6 +37,12 @@ def test_a_drive_that_was_localized_throughout_keeps_its_poses():
     assert_tracked(smoothed)
     poses = [[estimate.pose for _, estimate in run] for run in (live, smoothed)]
     np.testing.assert_allclose(*poses, atol=0.01)
+
+
+def test_passes_that_have_drifted_apart_in_a_bare_corridor_do_not_refute_each_other():
+    model, options = bare_corridor(), {"lidar": Lidar(range_max=3), "wheels": Wheels(scale=1.04)}
+    simulator = Simulator(model.building, (1.5, 1.0, 0.0), period=0.4, **options)
+    assert_tracked(smooth(started(simulator, model), list(simulator.go_to(29, 1))), 1.2)
 
 
 @pytest.mark.parametrize("seed", range(3))
