@@ -5,10 +5,11 @@ from support.worlds import office, robot
 
 from hpomdp_localizer.grid.operator import GridOperator
 from hpomdp_localizer.grid.starts import start_near
-from hpomdp_localizer.robot import integrity
+from hpomdp_localizer.robot import global_localization, integrity
 from hpomdp_localizer.robot.global_localization import GlobalSearch
 from hpomdp_localizer.robot.update_policy import UpdatePolicy
-from hpomdp_localizer.sim.simulator import Lidar
+from hpomdp_localizer.sim.changes import refurnished
+from hpomdp_localizer.sim.simulator import Lidar, Simulator
 
 REFUTED = np.array([1e-9, 1e-9, 0.0, 0.0, 0.1, 0.9])
 
@@ -39,3 +40,12 @@ def test_a_leader_that_follows_a_refuted_one_starts_in_debt():
     heir = GlobalSearch(operator, operator.start, first.leader.with_states(REFUTED))
     fresh, indebted = (integrity.odds(searched(search, shots).states) for search in (first, heir))
     assert 1e-3 * integrity.odds(REFUTED) < indebted < fresh / 2
+
+
+def test_a_view_that_misfits_its_leader_counts_for_less(monkeypatch):
+    world = refurnished(office().building.floors[0].map, 0.9, 0)
+    shots, operator = [Simulator(world, (21.0, 8.0, 0.5)).frame()], GridOperator(office())
+    tempered = searched(GlobalSearch(operator, operator.start), shots)
+    monkeypatch.setattr(global_localization, "MOST_DISPERSION", 1.0)
+    plain = searched(GlobalSearch(operator, operator.start), shots)
+    assert tempered.rival_odds > 3 * plain.rival_odds
