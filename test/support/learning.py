@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import pytest
 from scipy.spatial import KDTree
 from support.bags import as_frame, write_bag
 
@@ -85,10 +86,12 @@ def short_bag(path, seed=0, **options):
 
 
 def assert_same_model(one, other):
-    """Of two model files."""
+    """Of two model files, up to rounding, which differs between loaded and compiled kernels."""
     (_, header, arrays), (_, other_header, other_arrays) = load_archive(one), load_archive(other)
-    assert header == other_header
-    np.testing.assert_equal(arrays, other_arrays)
+    assert header.pop("motion") == pytest.approx(other_header.pop("motion"), rel=1e-3, abs=1e-5)
+    assert (header, arrays.keys()) == (other_header, other_arrays.keys())
+    for name, values in arrays.items():
+        np.testing.assert_allclose(values, other_arrays[name], rtol=1e-4, err_msg=name)
 
 
 def with_wifi(robot, snapshots):
