@@ -26,6 +26,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "test"))
 from support.live import NODE, OFFICE
 from support.ros import RosGraph, wait_until
 
+from hpomdp_localizer.io.messages import stamp_of
 from hpomdp_localizer.maps.nav2 import read_map
 from hpomdp_localizer.ros import conversions, qos
 from hpomdp_localizer.ros.simulation.drivers import scan_message
@@ -76,7 +77,7 @@ class Player:
         graph.probe.create_subscription(PoseWithCovarianceStamped, topic, self._hear, qos.RELIABLE)
 
     def _hear(self, message, info):
-        answered = message.header.stamp.sec * 10**9 + message.header.stamp.nanosec
+        answered = stamp_of(message)
         while self._sent and self._sent[0][0] <= answered:
             stamp, sent = self._sent.popleft()
             if stamp == answered:

@@ -19,9 +19,10 @@ from gazebo_check.recorder import recording
 from hpomdp_localizer.errors import HpomdpError
 from hpomdp_localizer.files.shipped import shipped
 from hpomdp_localizer.geometry import Pose
+from hpomdp_localizer.io.messages import stamp_of
 from hpomdp_localizer.ros.conversions import planar_pose
 from hpomdp_localizer.ros.qos import RELIABLE
-from hpomdp_localizer.ros.simulation.observer import Observer, stamp_of
+from hpomdp_localizer.ros.simulation.observer import Observer
 from hpomdp_localizer.ros.simulation.stage import Stage, errors_as_one_line, private_stage
 
 TELEPORT_TO = Pose(21.0, 11.0, 2.5)  # the laboratory
@@ -104,7 +105,7 @@ class Check:
 
     def _on_truth(self, message: Odometry) -> None:
         pose = planar_pose(message.pose.pose.position, message.pose.pose.orientation)
-        self._truths.append((stamp_of(message.header), pose))
+        self._truths.append((stamp_of(message), pose))
 
     def _wait(self, condition: Callable[[], object], what: str, seconds: float = TIMEOUT) -> None:
         if not self._stage.spin_until(condition, seconds):

@@ -5,13 +5,13 @@ from __future__ import annotations
 import numpy as np
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from rclpy.node import Node
-from rclpy.time import Time
 from sensor_msgs.msg import PointCloud2
-from std_msgs.msg import Bool, Header
+from std_msgs.msg import Bool
 from vision_msgs.msg import Classification
 
 from hpomdp_localizer.arrays import Floats
 from hpomdp_localizer.geometry import Pose
+from hpomdp_localizer.io.messages import stamp_of
 from hpomdp_localizer.ros.conversions import planar_pose
 from hpomdp_localizer.ros.qos import LATCHED, RELIABLE
 
@@ -43,17 +43,12 @@ class Observer:
 
     def _on_pose(self, message: PoseWithCovarianceStamped) -> None:
         self.pose = planar_pose(message.pose.pose.position, message.pose.pose.orientation)
-        self.pose_stamp = stamp_of(message.header)
+        self.pose_stamp = stamp_of(message)
 
     def _on_places(self, message: Classification) -> None:
         self.places = {result.class_id: result.score for result in message.results}
-        self._places_stamp = stamp_of(message.header)
+        self._places_stamp = stamp_of(message)
 
     def _on_cells(self, message: PointCloud2) -> None:
         self.cells = np.frombuffer(message.data, "<f4").reshape(-1, 4)
-        self._cells_stamp = stamp_of(message.header)
-
-
-def stamp_of(head: Header) -> int:
-    """In nanoseconds."""
-    return Time.from_msg(head.stamp).nanoseconds
+        self._cells_stamp = stamp_of(message)
