@@ -55,7 +55,7 @@ setup(
         "dask": ["distributed"],
         "test": ["distributed", "hmmlearn", "hypothesis", "pytest", "pytest-xdist"],
         "lint": ["import-linter", "mypy", "ruff", "types-pyyaml", "types-tqdm"],
-        "benchmarks": ["dynamax", "hmmlearn", "psutil", "pytest", "scikit-learn"],
+        "benchmarks": ["dynamax", "hmmlearn", "psutil", "scikit-learn"],
     },
     entry_points={
         "console_scripts": [

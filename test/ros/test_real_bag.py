@@ -5,7 +5,6 @@ import math
 import numpy as np
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry
-from rclpy.time import Time
 from rosbags.rosbag2 import Reader
 from sensor_msgs.msg import LaserScan
 from support.live import assert_near, pose_of
@@ -15,11 +14,8 @@ from tf2_msgs.msg import TFMessage
 from hpomdp_localizer import Localizer
 from hpomdp_localizer.io.bag_frames import read_frames
 from hpomdp_localizer.io.feeding import feed
+from hpomdp_localizer.io.messages import stamp_of
 from hpomdp_localizer.ros import qos
-
-
-def nanoseconds_of(message):
-    return Time.from_msg(message.header.stamp).nanoseconds
 
 
 def test_the_turtlebot_bag_gives_the_poses_of_its_replay(live, real_data):
@@ -45,11 +41,15 @@ def test_the_turtlebot_bag_gives_the_poses_of_its_replay(live, real_data):
             if connection.topic in publishers:
                 publishers[connection.topic].publish(bytes(data))
 
-    # Whether a scan is de-skewed depends on how soon the odometry for its end arrives. The last may
-    # wait for that until the test is over.
+    def last_pose_if_trusted():
+        trusted = live.graph.latest(PoseWithCovarianceStamped, "amcl_pose")
+        return trusted if trusted.header == poses[-1].header else None
+
+    # The last scan may still wait for the odometry of its sweep, so poses are matched by stamp.
     wait_until(lambda: len(poses) >= len(replayed) - 1, "the poses")
-    trusted = live.graph.latest(PoseWithCovarianceStamped, "amcl_pose")
-    assert math.dist(pose_of(trusted)[:2], (8.15, -14.71)) < 0.3
-    pairs = [(pose_of(each), replayed[nanoseconds_of(each)].pose) for each in list(poses)]
+    trusted = wait_until(last_pose_if_trusted, "the last pose to be a trusted one")
+    *_, last = replayed.values()
+    assert last.localized and math.dist(last.pose[:2], (8.15, -14.71)) < 0.3
+    assert_near(pose_of(trusted), replayed[stamp_of(trusted)].pose, metres=0.01, radians=0.005)
+    pairs = [(pose_of(each), replayed[stamp_of(each)].pose) for each in list(poses)]
     assert np.median([math.dist(ours[:2], theirs[:2]) for ours, theirs in pairs]) < 0.03
-    assert_near(*pairs[-1])

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-import pytest
 from scipy.spatial import KDTree
 from support.bags import as_frame, write_bag
 
@@ -85,13 +84,13 @@ def short_bag(path, seed=0, **options):
     return write_bag(path, robot.go_to(18, 5))
 
 
-def assert_same_model(one, other):
-    """Of two model files, up to rounding, which differs between loaded and compiled kernels."""
+def assert_same_model(one, other, rounding=0.0):
+    """Of two model files. The motion models may differ by the share `rounding`."""
     (_, header, arrays), (_, other_header, other_arrays) = load_archive(one), load_archive(other)
-    assert header.pop("motion") == pytest.approx(other_header.pop("motion"), rel=1e-3, abs=1e-5)
-    assert (header, arrays.keys()) == (other_header, other_arrays.keys())
-    for name, values in arrays.items():
-        np.testing.assert_allclose(values, other_arrays[name], rtol=1e-4, err_msg=name)
+    motions = ([*each.pop("motion").values()] for each in (header, other_header))
+    np.testing.assert_allclose(*motions, rtol=rounding)
+    assert header == other_header
+    np.testing.assert_equal(arrays, other_arrays)
 
 
 def with_wifi(robot, snapshots):

@@ -9,6 +9,8 @@ from hpomdp_localizer import HpomdpError
 from hpomdp_localizer.training.learn import learn
 from hpomdp_localizer.training.workers import workers
 
+ROUNDING = 1e-3  # a kernel that a worker loads rounds differently from one just compiled
+
 
 @pytest.fixture(scope="module")
 def bags(tmp_path_factory):
@@ -24,7 +26,7 @@ def alone(bags):
 def test_several_processes_give_the_same_model_as_one(bags, alone, tmp_path):
     with workers(jobs=2) as executor:
         outcome = learn(bags, OFFICE_MAP, tmp_path / "model.npz", executor=executor)
-    assert_same_model(outcome.out, alone)
+    assert_same_model(outcome.out, alone, ROUNDING)
 
 
 def test_a_dask_cluster_gives_the_same_model(bags, alone, tmp_path):
@@ -36,7 +38,7 @@ def test_a_dask_cluster_gives_the_same_model(bags, alone, tmp_path):
         with workers(dask=cluster.scheduler_address) as executor:
             outcome = learn(bags, OFFICE_MAP, tmp_path / "model.npz", executor=executor)
         assert cluster.scheduler.n_tasks > len(bags)
-    assert_same_model(outcome.out, alone)
+    assert_same_model(outcome.out, alone, ROUNDING)
 
 
 def test_a_script_with_no_main_guard_is_told_so_and_python_c_needs_none(tmp_path):
